@@ -11,7 +11,7 @@ import jax.numpy as jnp
 from jax.experimental import pallas as pl
 from jax.experimental.pallas import triton
 
-from nexting.engine.jax import Run
+from nexting.compiler.jax import Run
 from nexting.experiments.jax_backend import one_step
 
 TILE = 32

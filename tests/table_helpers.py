@@ -25,9 +25,9 @@ class Table:
         reading = Reading((target,) if target else (), **options)
         reader = TableReader(reading, block_bytes=block_bytes, encoding=encoding)
         self.rows = rows_of(reader.read(path if isinstance(path, list) else [path]))
-        self.knowledge = reader.knowledge
-        self.notes = " ".join(facts(reader.knowledge))
-        self.warnings = " ".join([*warnings(reader.knowledge, reading), *reader.remarks])
+        self.schema = reader.schema
+        self.notes = " ".join(facts(reader.schema))
+        self.warnings = " ".join([*warnings(reader.schema, reading), *reader.remarks])
 
     def column(self, name):
         return [row.get(name) for row in self.rows]

@@ -3,20 +3,20 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from nexting.engine.sparse import Sparse
+from nexting.approximators.mlp import MLP
+from nexting.compiler.sparse import Sparse
 from nexting.errors import DivergenceError, InputError, StateError
 from nexting.features.construction import Identity
 from nexting.features.fields import CoarseCoding, RadialBasis
-from nexting.features.network import MLP
 from nexting.features.scaling import Standardizer
 from nexting.features.series import Fourier, Polynomial
 from nexting.features.step_size import suggest_step_size
 from nexting.features.tiles import StateAggregation, TileCoding
-from nexting.learners.anticipator import Anticipator
-from nexting.learners.classifier import Classifier
 from nexting.learners.linear import Linear
-from nexting.learners.regressor import Regressor
 from nexting.learners.value import Horde, ValueFunction
+from nexting.models.anticipator import Anticipator
+from nexting.models.classifier import Classifier
+from nexting.models.regressor import Regressor
 from nexting.rules import (
     IDBD,
     K1,

@@ -136,7 +136,7 @@ def test_follow_saves_while_it_waits_and_ends_well_on_ctrl_c(monkeypatch):
 
     def then_grow_or_stop(self, run):
         save(self, run)
-        saves.append(nx.load("state").knowledge.rows)
+        saves.append(nx.load("state").schema.rows)
         if saves == [100]:
             with Path("in.csv").open("a") as file:
                 file.write(frame[100:].write_csv(include_header=False) + "0.5,a,1,2")

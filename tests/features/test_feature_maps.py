@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import nexting as nx
-from nexting.engine.sparse import SparseRows
+from nexting.compiler.sparse import SparseRows
 from nexting.errors import InputError
 
 LOW, HIGH = np.array([-1.0, 0.0, 2.0]), np.array([1.0, 10.0, 3.0])

@@ -160,7 +160,7 @@ def test_history_is_kept_at_the_interval_however_rows_arrive():
 
 def test_a_long_batch_is_learned_in_chunks_with_the_same_result(monkeypatch):
     expected = new().learn_many(X, Y)
-    monkeypatch.setattr("nexting.engine.compiler.CHUNK", 100)
+    monkeypatch.setattr("nexting.compiler.jit.CHUNK", 100)
     assert_array_equal(new().learn_many(X, Y), expected)
 
 

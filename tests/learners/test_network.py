@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import nexting as nx
-from nexting.engine.network import NO_DROPOUT, backward, forward
+from nexting.approximators.network import NO_DROPOUT, backward, forward
 
 rng = np.random.default_rng(0)
 X = rng.standard_normal((200, 3))

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array
 
 import nexting as nx
-from nexting.engine.traces import LIVE_COLUMNS
+from nexting.learners.loops.traces import LIVE_COLUMNS
 
 A, B, C = np.eye(3)
 RULES = [nx.TD(0.1), nx.TD(0.1, 0.9), nx.TrueOnlineTD(0.1), nx.NStepTD(3, nx.LMS(0.1))]

@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import nexting as nx
-from nexting.learners.waiting import Labels
+from nexting.models.waiting import Labels
 
 ROWS = 600
 

@@ -12,8 +12,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array
 
 import nexting as nx
-from nexting.engine import jax as on_jax
-from nexting.engine.contract import MatrixRule
+from nexting.compiler import jax as on_jax
+from nexting.compiler.contract import MatrixRule
 from nexting.rules import built_in, sqrt, total
 
 

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from table_helpers import piped, rows_of, write
 
 from nexting.errors import InputError
+from nexting.sources.bookmarks import Bookmarks
 from nexting.state import Saveable, load
-from nexting.tables.bookmarks import Bookmarks
 from nexting.tables.findings import describe_columns, warnings
 from nexting.tables.options import Reading
 from nexting.tables.reader import TableReader
@@ -59,7 +59,7 @@ def outcome(readers_and_rows):
         reader, rows = readers_and_rows()
     except InputError as error:
         return str(error)
-    return rows, describe_columns(reader.knowledge), sorted(warnings(reader.knowledge, READING))
+    return rows, describe_columns(reader.schema), sorted(warnings(reader.schema, READING))
 
 
 def unbroken(path, block_bytes=None):
@@ -70,12 +70,12 @@ def unbroken(path, block_bytes=None):
 def resumed(folder, first_part, whole, block_bytes):
     """Read a file, save the place, let the file grow, and read on."""
     place = Bookmarks()
-    place.knowledge, rows = None, []
+    place.schema, rows = None, []
     for text in first_part, whole, whole:
-        reader = TableReader(READING, place.knowledge, place, block_bytes=block_bytes)
+        reader = TableReader(READING, place.schema, place, block_bytes=block_bytes)
         for block in reader.read([write(folder / "growing", text)]):
             rows += rows_of([block])
-            place.knowledge = block.knowledge
+            place.schema = block.schema
             place.advance(block.mark)
         Saveable.save(place, folder / "state")
         place = load(folder / "state")

@@ -8,8 +8,8 @@ import pytest
 from table_helpers import rows_of, write
 
 from nexting.errors import InputError
-from nexting.tables.bookmarks import Bookmarks
-from nexting.tables.lines import LineReader
+from nexting.sources.bookmarks import Bookmarks
+from nexting.sources.lines import LineReader
 from nexting.tables.options import Reading
 from nexting.tables.reader import TableReader
 

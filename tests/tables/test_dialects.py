@@ -12,8 +12,8 @@ import pytest
 from table_helpers import Table, piped, write
 
 from nexting.errors import InputError
+from nexting.sources.lines import LONGEST_LINE
 from nexting.tables import json_lines, names
-from nexting.tables.lines import LONGEST_LINE
 
 CLEAN = "x,kind,y\n1.5,a,0\n-2.25,b,10\n3,a,7.125\n"
 ROWS = [

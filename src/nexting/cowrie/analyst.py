@@ -4,22 +4,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from nexting.compiler.contract import SUPERVISED, MatrixRule, Rule
+from nexting.compiler.sparse import Floats, Indices
+from nexting.compiler.step import step_of
 from nexting.cowrie import course
 from nexting.cowrie.alerts import Alerts
+from nexting.cowrie.episodes import UNLEARNED, Episodes
 from nexting.cowrie.events import Events
 from nexting.cowrie.kinds import OUTCOMES
 from nexting.cowrie.scorecard import Scorecard
 from nexting.cowrie.sessions import FIRST, LATER, Work
 from nexting.cowrie.signs import CROSSES, table_of
 from nexting.cowrie.tracker import Tracker
-from nexting.engine.contract import SUPERVISED, MatrixRule, Rule
-from nexting.engine.sparse import Floats, Indices
-from nexting.engine.step import step_of
-from nexting.features.crosses import uncrossed
-from nexting.learners.classifier import Classifier
-from nexting.learners.episodes import UNLEARNED, Episodes
 from nexting.learners.value import ValueFunction
-from nexting.learners.waiting import Labels
+from nexting.models.classifier import Classifier
+from nexting.models.encoding.crosses import uncrossed
+from nexting.models.waiting import Labels
 from nexting.rules import DiagonalKalman, NStepTD
 from nexting.state import Saveable
 

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from nexting.compiler.jit import inline
+from nexting.compiler.sparse import Floats, Indices
 from nexting.cowrie.events import DETAILS
-from nexting.engine.compiler import inline
-from nexting.engine.sparse import Floats, Indices
-from nexting.features.crosses import crossed
+from nexting.models.encoding.crosses import crossed
 
 STEPS_LEARNED = 24  # of a session's events, so that an endless one costs no more than any other
 PARTS = 8 + DETAILS  # of a step

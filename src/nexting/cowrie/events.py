@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from nexting.compiler.jit import inline, kernel
 from nexting.cowrie.kinds import BLANK, IDS, MALFORMED, UNKNOWN
 from nexting.cowrie.scanning import (
     CLOSE,
@@ -27,9 +28,8 @@ from nexting.cowrie.scanning import (
     unix_time,
     whole_number,
 )
-from nexting.engine.compiler import inline, kernel
-from nexting.features.crosses import crossed
-from nexting.tables.lines import count_lines
+from nexting.models.encoding.crosses import crossed
+from nexting.sources.lines import count_lines
 
 Events = NDArray[Any]  # of `EVENT`
 

@@ -15,10 +15,10 @@ from nexting.cowrie.events import parse
 from nexting.cowrie.merging import Batch, Block, bounded, interleave, merge
 from nexting.errors import InputError
 from nexting.runs.ahead import ahead
+from nexting.sources.bookmarks import Bookmarks, Prefix
+from nexting.sources.lines import LineReader, Lines
+from nexting.sources.source import Source, is_file
 from nexting.state import Saveable
-from nexting.tables.bookmarks import Bookmarks, Prefix
-from nexting.tables.lines import LineReader, Lines
-from nexting.tables.source import Source, is_file
 
 LIVE_NAME = "cowrie.json"
 ROTATED = re.compile(r"\d{4}[-_]?\d\d?[-_]?\d\d?|\.(\d+|gz|bz2|xz)$")

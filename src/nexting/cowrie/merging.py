@@ -7,11 +7,11 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from nexting.compiler.sparse import Floats
 from nexting.cowrie.events import Events, parse
 from nexting.cowrie.kinds import MALFORMED
-from nexting.engine.sparse import Floats
-from nexting.tables.bookmarks import Bookmark
-from nexting.tables.lines import Lines, count_lines
+from nexting.sources.bookmarks import Bookmark
+from nexting.sources.lines import Lines, count_lines
 
 MOST_LINES = 1 << 15
 FIRST_FEW = 8

@@ -9,7 +9,7 @@ Nothing checks bounds: the text ends with a line end, and no step passes one.
 import numpy as np
 from numpy.typing import NDArray
 
-from nexting.engine.compiler import inline, kernel
+from nexting.compiler.jit import inline, kernel
 
 Text = NDArray[np.uint8]
 

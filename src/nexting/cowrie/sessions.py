@@ -4,6 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from nexting.compiler.jit import inline, kernel
+from nexting.compiler.sparse import Indices
 from nexting.cowrie.course import STEPS_LEARNED, write_step
 from nexting.cowrie.events import SHOWN
 from nexting.cowrie.kinds import ACCEPTED, BANNER, CLOSED, CONNECT, REFUSED
@@ -19,10 +21,8 @@ from nexting.cowrie.signs import (
     SILENT,
     write_signs,
 )
-from nexting.engine.compiler import inline, kernel
-from nexting.engine.sparse import Indices
-from nexting.features.contexts import find
-from nexting.features.crosses import crossed
+from nexting.models.encoding.contexts import find
+from nexting.models.encoding.crosses import crossed
 
 LONGEST_SESSION = 86_400.0  # seconds
 NONE = -1

@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 
+from nexting.compiler.jit import inline
+from nexting.compiler.sparse import Indices
 from nexting.cowrie.events import texts
-from nexting.engine.compiler import inline
-from nexting.engine.sparse import Indices
-from nexting.features.columns import Column, Table
-from nexting.features.crosses import cross_name, crossed
+from nexting.models.encoding.columns import Column, Table
+from nexting.models.encoding.crosses import cross_name, crossed
 
 PRESENT = ["address", "subnet", "network", "banner", "service", "hour"]
 PAST = ["visit", "pause", "last ending", "recent endings", "last user name", "last credentials"]

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from nexting.compiler.sparse import Indices
 from nexting.cowrie.course import PARTS
 from nexting.cowrie.events import Events
 from nexting.cowrie.kinds import BANNER, IDS, MALFORMED, UNKNOWN, Outcome
 from nexting.cowrie.sessions import COUNTS, NONE, PLACES, SESSION, VISITOR, Desk, Work, follow
-from nexting.engine.sparse import Indices
 from nexting.state import Saveable
 
 MOST_OPEN = 20_000

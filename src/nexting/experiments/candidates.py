@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from nexting.engine.contract import Rule
+from nexting.approximators.mlp import MLP
+from nexting.compiler.contract import Rule
 from nexting.errors import InputError
-from nexting.features.network import MLP
 from nexting.rules.returns import MonteCarlo, NStepTD
 from nexting.state import Settings
 

@@ -16,9 +16,9 @@ from typing import Any
 
 import numpy as np
 
-from nexting.engine.cache import digest
-from nexting.engine.contract import MatrixRule, Rule
-from nexting.engine.program import trace
+from nexting.compiler.cache import digest
+from nexting.compiler.contract import MatrixRule, Rule
+from nexting.compiler.program import trace
 from nexting.experiments.candidates import Candidate
 from nexting.experiments.protocol import Protocol
 

@@ -14,10 +14,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from nexting.engine import jax as engine
-from nexting.engine.program import Program, Traced, initial_state, trace
-from nexting.engine.sparse import Floats, Indices, SparseRows
-from nexting.engine.step import TOO_LARGE
+from nexting.compiler import jax as engine
+from nexting.compiler.program import Program, Traced, initial_state, trace
+from nexting.compiler.sparse import Floats, Indices, SparseRows
+from nexting.compiler.step import TOO_LARGE
 from nexting.experiments.candidates import Candidate
 from nexting.experiments.protocol import SMALLEST_PROBABILITY, Protocol
 from nexting.tasks.base import ValueTask

@@ -6,8 +6,8 @@ from threading import Event
 
 import numpy as np
 
-from nexting.engine.compiler import kernel
-from nexting.engine.sparse import Floats, Indices
+from nexting.compiler.jit import kernel
+from nexting.compiler.sparse import Floats, Indices
 from nexting.errors import DivergenceError
 from nexting.experiments.candidates import Candidate
 from nexting.experiments.protocol import SMALLEST_PROBABILITY, Protocol

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm, Normalize
 from matplotlib.figure import Figure
 
-from nexting.engine.sparse import Floats
+from nexting.compiler.sparse import Floats
 from nexting.experiments.results import Results, shown
 from nexting.experiments.statistics import interval
 from nexting.reports import figures

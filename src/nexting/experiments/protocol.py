@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nexting.engine.contract import MatrixRule, Rule
-from nexting.engine.sparse import Floats, Indices
+from nexting.compiler.contract import MatrixRule, Rule
+from nexting.compiler.sparse import Floats, Indices
 from nexting.errors import InputError, whole
 from nexting.experiments.candidates import Candidate
 from nexting.learners.linear import Linear

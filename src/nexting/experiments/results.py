@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from nexting.engine.sparse import Floats
+from nexting.compiler.sparse import Floats
 from nexting.experiments import statistics
 from nexting.experiments.candidates import Candidate
 from nexting.experiments.protocol import Protocol

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
 
-from nexting.engine.sparse import Floats
+from nexting.compiler.sparse import Floats
 from nexting.errors import InputError
 
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nexting.engine.sparse import Floats, Indices
+from nexting.compiler.sparse import Floats, Indices
 from nexting.errors import InputError, require
 from nexting.experiments import executors, fingerprints
 from nexting.experiments.candidates import Candidate, gather

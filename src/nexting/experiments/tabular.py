@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from nexting.engine.sparse import Floats
+from nexting.compiler.sparse import Floats
 from nexting.errors import InputError
 from nexting.experiments.protocol import check_whole
 from nexting.features.scaling import Standardizer
@@ -49,7 +49,7 @@ def read_task(
         frame = _read(Path(file), reader)
     except InputError as error:
         raise InputError(_with_keys(str(error))) from error
-    for doubt in *reader.remarks, *findings.warnings(reader.knowledge, reader.reading):
+    for doubt in *reader.remarks, *findings.warnings(reader.schema, reader.reading):
         warn(_with_keys(doubt))
     if target not in frame.columns or not frame[target].count():
         raise InputError(f"{file} has no value of {target!r} to learn from.")
@@ -82,7 +82,7 @@ def _read(file: Path, reader: TableReader) -> pl.DataFrame:
         cells += sum(frame.height * frame.width for frame in block.frames)
         _check_size(cells)
     # A stray word in its first rows makes a column text, until numbers outweigh it.
-    numeric = [name for name, column in reader.knowledge.columns.items() if column.kind == NUMBER]
+    numeric = [name for name, column in reader.schema.columns.items() if column.kind == NUMBER]
     as_numbers = pl.selectors.by_name(numeric, require_all=False).cast(pl.Float64, strict=False)
     frames = [frame.with_columns(as_numbers) for frame in frames]
     return pl.concat(frames, how="diagonal_relaxed") if frames else pl.DataFrame()

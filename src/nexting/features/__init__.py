@@ -1,1 +1,1 @@
-"""From raw inputs to the numbers that a learner weighs."""
+"""Fixed feature maps, and online scaling."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nexting.engine.sparse import Floats, SparseRows
+from nexting.compiler.sparse import Floats, SparseRows
 from nexting.errors import InputError
 from nexting.state import Settings
 

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nexting.engine.compiler import inline, kernel
-from nexting.engine.sparse import Floats, Indices, SparseRows
+from nexting.compiler.jit import inline, kernel
+from nexting.compiler.sparse import Floats, Indices, SparseRows
 from nexting.errors import InputError, whole
 from nexting.features.base import FeatureMap
 from nexting.features.settings import column_numbers

@@ -11,8 +11,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from nexting.engine.compiler import inline, kernel
-from nexting.engine.sparse import Floats, Indices, SparseRows
+from nexting.compiler.jit import inline, kernel
+from nexting.compiler.sparse import Floats, Indices, SparseRows
 from nexting.errors import InputError, whole
 from nexting.features.construction import Construction, binary_rows, is_finite
 from nexting.features.settings import Numbers, box, each_input, numbers

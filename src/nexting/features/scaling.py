@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from nexting.engine.compiler import chunks, inline, kernel
-from nexting.engine.sparse import Floats
+from nexting.compiler.jit import chunks, inline, kernel
+from nexting.compiler.sparse import Floats
 from nexting.errors import InputError
 from nexting.state import Saveable
 

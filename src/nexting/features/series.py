@@ -12,8 +12,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from nexting.engine.compiler import kernel
-from nexting.engine.sparse import Floats, Indices
+from nexting.compiler.jit import kernel
+from nexting.compiler.sparse import Floats, Indices
 from nexting.errors import InputError, whole
 from nexting.features.construction import Construction, is_finite
 from nexting.features.settings import Numbers, box

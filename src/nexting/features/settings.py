@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from nexting.engine.sparse import Floats
+from nexting.compiler.sparse import Floats
 from nexting.errors import InputError, whole
 
 Numbers = float | Sequence[float] | Floats  # one for all inputs, or one for each

@@ -5,8 +5,8 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nexting.engine.compiler import chunks
-from nexting.engine.sparse import SparseRows
+from nexting.compiler.jit import chunks
+from nexting.compiler.sparse import SparseRows
 from nexting.errors import InputError
 from nexting.features.base import FeatureMap
 from nexting.features.construction import Identity

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nexting.engine.compiler import inline, kernel
-from nexting.engine.hashing import GOLDEN, mix_high_bits
-from nexting.engine.sparse import Floats, Indices, SparseRows
+from nexting.compiler.hashing import GOLDEN, mix_high_bits
+from nexting.compiler.jit import inline, kernel
+from nexting.compiler.sparse import Floats, Indices, SparseRows
 from nexting.errors import InputError, whole
 from nexting.features.construction import Construction, binary_rows, is_finite
 from nexting.features.settings import Numbers, box, column_numbers, each_input

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nexting.engine.sparse import Floats
+from nexting.compiler.sparse import Floats
 from nexting.errors import InputError, require, whole
 from nexting.learners.value import ValueFunction
 from nexting.tasks.base import block_rows

@@ -6,9 +6,9 @@ Both functions are pure, so they work under `jit`, `vmap` and `scan`.
 
 from typing import Any, NamedTuple
 
-from nexting.engine import jax as engine
-from nexting.engine.contract import INPUTS, SIGNALS, SUPERVISED, Rule
-from nexting.engine.program import trace
+from nexting.compiler import jax as engine
+from nexting.compiler.contract import INPUTS, SIGNALS, SUPERVISED, Rule
+from nexting.compiler.program import trace
 from nexting.errors import InputError, require
 
 _array = require("jax.numpy", "jax").asarray

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from nexting.engine.contract import Rule
+from nexting.compiler.contract import Rule
 from nexting.errors import require
-from nexting.learners import classifier, regressor
+from nexting.models import classifier, regressor
 
 require("river", extra="river")
 

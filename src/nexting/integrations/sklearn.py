@@ -8,10 +8,10 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from nexting.engine.contract import Rule
+from nexting.compiler.contract import Rule
 from nexting.errors import InputError, require
-from nexting.learners import classifier, regressor
-from nexting.learners.model import Model
+from nexting.models import classifier, regressor
+from nexting.models.model import Model
 
 require("sklearn", extra="sklearn")
 

@@ -7,13 +7,13 @@ from typing import Any, cast
 
 import numpy as np
 
-from nexting.engine.compiler import chunks
-from nexting.engine.rows import Row, Rows, first_invalid
-from nexting.engine.sparse import Floats, Sparse, SparseRows
-from nexting.engine.step import TOO_LARGE
+from nexting.approximators.mlp import MLP
+from nexting.compiler.jit import chunks
+from nexting.compiler.rows import Row, Rows, first_invalid
+from nexting.compiler.sparse import Floats, Sparse, SparseRows
+from nexting.compiler.step import TOO_LARGE
 from nexting.errors import InputError
 from nexting.features.base import FeatureMap
-from nexting.features.network import MLP
 
 Features = int | FeatureMap | MLP
 Batch = Floats | SparseRows

@@ -6,12 +6,12 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from nexting.engine.compiler import uninterrupted
-from nexting.engine.rows import Rows
-from nexting.engine.sparse import Floats, Indices
-from nexting.engine.supervised import LOGISTIC
+from nexting.compiler.jit import uninterrupted
+from nexting.compiler.rows import Rows
+from nexting.compiler.sparse import Floats, Indices
 from nexting.errors import InputError, whole
 from nexting.learners.inputs import Batch, Features, for_kernels, numbers, rows_of
+from nexting.learners.loops.supervised import LOGISTIC
 from nexting.learners.weights import Weights
 from nexting.state import Saveable
 

@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from nexting.engine.contract import Rule
-from nexting.engine.rows import Rows
-from nexting.engine.sparse import Floats
-from nexting.engine.supervised import learn_one, learn_rows, predict_one
+from nexting.compiler.contract import Rule
+from nexting.compiler.rows import Rows
+from nexting.compiler.sparse import Floats
 from nexting.errors import NextingError
 from nexting.learners.inputs import Features, number
 from nexting.learners.learner import Learner, Loss, is_logistic
+from nexting.learners.loops.supervised import learn_one, learn_rows, predict_one
 from nexting.learners.weights import Weights
 
 

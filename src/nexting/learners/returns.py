@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from nexting.engine import returns as engine
-from nexting.engine.compiler import uninterrupted
-from nexting.engine.rows import Row, Rows
-from nexting.engine.sparse import Floats, SparseRows
-from nexting.engine.supervised import predict_one
+from nexting.compiler.jit import uninterrupted
+from nexting.compiler.rows import Row, Rows
+from nexting.compiler.sparse import Floats, SparseRows
 from nexting.errors import InputError
 from nexting.learners.inputs import Batch, as_sparse
+from nexting.learners.loops import returns as loop
+from nexting.learners.loops.supervised import predict_one
 from nexting.learners.weights import Weights
 from nexting.state import Saveable
 
@@ -29,16 +29,14 @@ class Returns(Saveable):
 
     def step(self, x: Row, reward: float, discount: float) -> float:
         work = self._work(x)
-        while (
-            value := engine.step_one(self.learner, self.ring, work, x, reward, discount)
-        ) > 1e308:
+        while (value := loop.step_one(self.learner, self.ring, work, x, reward, discount)) > 1e308:
             self._grow(x[0].size if type(x) is tuple else 0)
         return value
 
     def run(self, X: Rows, rewards: Floats, discounts: Floats, skip: Any, out: Floats) -> bool:
         work, t = self._work(X), 0
         while True:
-            t = engine.step_rows(self.learner, self.ring, work, X, rewards, discounts, skip, out, t)
+            t = loop.step_rows(self.learner, self.ring, work, X, rewards, discounts, skip, out, t)
             if not 0 <= t < len(out):
                 return t >= 0
             self._grow(np.max(X[1] - X[0]) if type(X) is tuple else 0)
@@ -51,8 +49,8 @@ class Returns(Saveable):
         self.core.predict_many(X, out)
 
     def end_episode(self) -> bool:
-        is_stable = engine.finish(self.learner, self.ring, self.core.work(self.ring))
-        self.memory[engine.FIRST] = self.memory[engine.END]
+        is_stable = loop.finish(self.learner, self.ring, self.core.work(self.ring))
+        self.memory[loop.FIRST] = self.memory[loop.END]
         return is_stable
 
     def _work(self, rows: Rows) -> Any:
@@ -66,7 +64,7 @@ class Returns(Saveable):
 
     def _waiting(self) -> tuple[Any, Floats]:
         """The waiting states, oldest first, and what followed each."""
-        slots = np.arange(self.memory[engine.FIRST], self.memory[engine.END]) % len(self.followed)
+        slots = np.arange(self.memory[loop.FIRST], self.memory[loop.END]) % len(self.followed)
         if type(self.ring) is not tuple:
             return self.ring[slots], self.followed[slots]
         starts, ends, indices, values = self.ring

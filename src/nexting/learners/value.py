@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from nexting.engine.contract import SUPERVISED, Rule
-from nexting.engine.rows import Rows
-from nexting.engine.sparse import Floats
+from nexting.compiler.contract import SUPERVISED, Rule
+from nexting.compiler.rows import Rows
+from nexting.compiler.sparse import Floats
 from nexting.errors import InputError, whole
 from nexting.learners.inputs import Batch, Features, floats, number, numbers
 from nexting.learners.learner import Learner, Loss, is_logistic

@@ -4,13 +4,19 @@ from typing import Any
 
 import numpy as np
 
-from nexting.engine.contract import MatrixRule, Rule, require_supervised
-from nexting.engine.sparse import Floats, Indices
-from nexting.engine.step import TOO_LARGE, padded, step_of
-from nexting.engine.supervised import INPUT_SIZE, LOGISTIC, UPDATES, predict_rows, sparse_workspace
+from nexting.approximators.mlp import MLP
+from nexting.compiler.contract import MatrixRule, Rule, require_supervised
+from nexting.compiler.sparse import Floats, Indices
+from nexting.compiler.step import TOO_LARGE, padded, step_of
 from nexting.errors import DivergenceError, InputError, NextingError, StateError
-from nexting.features.network import MLP
 from nexting.learners.inputs import Features, Inputs
+from nexting.learners.loops.supervised import (
+    INPUT_SIZE,
+    LOGISTIC,
+    UPDATES,
+    predict_rows,
+    sparse_workspace,
+)
 from nexting.state import Saveable
 
 

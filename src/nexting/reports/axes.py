@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nexting.engine.sparse import Floats
+from nexting.compiler.sparse import Floats
 from nexting.reports.timeline import LARGEST
 
 TICKS = 5

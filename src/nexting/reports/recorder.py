@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nexting.engine.sparse import Floats
+from nexting.compiler.sparse import Floats
 from nexting.reports.timeline import LARGEST, Snapshots, Timeline, ratio
 from nexting.state import Saveable
 

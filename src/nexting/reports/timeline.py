@@ -5,7 +5,7 @@ from heapq import nlargest
 
 import numpy as np
 
-from nexting.engine.sparse import Floats
+from nexting.compiler.sparse import Floats
 from nexting.state import Saveable
 
 STRETCHES = 512

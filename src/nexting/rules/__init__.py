@@ -1,7 +1,7 @@
 """One published method in each file, and what you need to write your own."""
 
-from nexting.engine.arithmetic import exp, log, maximum, minimum, sqrt, total, where
-from nexting.engine.contract import Rule
+from nexting.compiler.arithmetic import exp, log, maximum, minimum, sqrt, total, where
+from nexting.compiler.contract import Rule
 from nexting.rules.autok1 import AutoK1
 from nexting.rules.autostep import Autostep
 from nexting.rules.autotidbd import AutoTIDBD

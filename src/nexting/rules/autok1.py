@@ -7,8 +7,8 @@ This has neither fault: on Sutton's task its error is 1.1, where Autostep's is 2
 
 from dataclasses import dataclass
 
-from nexting.engine.arithmetic import exp, maximum, minimum, total, where
-from nexting.engine.contract import Rule
+from nexting.compiler.arithmetic import exp, maximum, minimum, total, where
+from nexting.compiler.contract import Rule
 from nexting.rules.autostep import Weight
 
 # α is a variance over the noise's. Past these bounds it changes nothing, and is slow to come back.

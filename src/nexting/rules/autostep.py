@@ -7,8 +7,8 @@ division by M reaches every step size; here it skips weights whose input is exac
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from nexting.engine.arithmetic import exp, maximum, total, where
-from nexting.engine.contract import Rule
+from nexting.compiler.arithmetic import exp, maximum, total, where
+from nexting.compiler.contract import Rule
 
 
 class Weight(NamedTuple):

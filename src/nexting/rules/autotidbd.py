@@ -8,8 +8,8 @@ The division by M reaches only the weights that this transition has an input for
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
-from nexting.engine.arithmetic import exp, maximum, total, where
-from nexting.engine.contract import Rule
+from nexting.compiler.arithmetic import exp, maximum, total, where
+from nexting.compiler.contract import Rule
 
 
 class Weight(NamedTuple):

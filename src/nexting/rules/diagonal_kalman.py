@@ -7,8 +7,8 @@ the extended filter: online Bayesian logistic regression with independent weight
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from nexting.engine.arithmetic import total
-from nexting.engine.contract import Rule
+from nexting.compiler.arithmetic import total
+from nexting.compiler.contract import Rule
 
 
 class Weight(NamedTuple):

@@ -8,8 +8,8 @@ loss.
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from nexting.engine.arithmetic import exp, log, maximum
-from nexting.engine.contract import Rule
+from nexting.compiler.arithmetic import exp, log, maximum
+from nexting.compiler.contract import Rule
 
 
 class Weight(NamedTuple):

@@ -5,8 +5,8 @@ Sutton (1992), "Gain adaptation beats least squares?".
 
 from dataclasses import dataclass
 
-from nexting.engine.arithmetic import exp, log, maximum, total
-from nexting.engine.contract import Rule
+from nexting.compiler.arithmetic import exp, log, maximum, total
+from nexting.compiler.contract import Rule
 from nexting.rules.idbd import Weight
 
 

@@ -6,12 +6,12 @@ Sutton and Barto (2018), section 9.8, with traces and optional forgetting.
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
-from nexting.engine.compiler import inline
-from nexting.engine.contract import MatrixRule
-from nexting.engine.matrix import downdate, multiply, multiply_left, prevent_windup
-from nexting.engine.program import SMALLEST_TRACE
-from nexting.engine.simd import combine, dot
-from nexting.engine.sparse import Floats
+from nexting.compiler.contract import MatrixRule
+from nexting.compiler.jit import inline
+from nexting.compiler.matrix import downdate, multiply, multiply_left, prevent_windup
+from nexting.compiler.program import SMALLEST_TRACE
+from nexting.compiler.simd import combine, dot
+from nexting.compiler.sparse import Floats
 
 
 class Vectors(NamedTuple):

@@ -5,7 +5,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from nexting.engine.contract import Rule
+from nexting.compiler.contract import Rule
 from nexting.errors import InputError
 from nexting.state import Settings
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from nexting.engine.arithmetic import total
+from nexting.compiler.arithmetic import total
 from nexting.rules.lms import Weight
 from nexting.rules.schedule import FixedStep
 

@@ -7,8 +7,8 @@ assumes inputs and errors of about unit size. It serves for supervised learning 
 from dataclasses import dataclass
 from typing import ClassVar
 
-from nexting.engine.arithmetic import maximum, total
-from nexting.engine.contract import Rule
+from nexting.compiler.arithmetic import maximum, total
+from nexting.compiler.contract import Rule
 from nexting.rules.td import Weight
 
 

@@ -5,7 +5,7 @@ Sutton and Barto (2018), sections 9.3 and 9.4, with a discount for each step.
 
 from dataclasses import dataclass
 
-from nexting.engine.contract import Rule
+from nexting.compiler.contract import Rule
 from nexting.errors import InputError, whole
 from nexting.rules.lms import LMS
 from nexting.state import Settings

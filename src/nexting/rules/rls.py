@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from nexting.engine.compiler import inline
-from nexting.engine.contract import MatrixRule
-from nexting.engine.matrix import downdate, multiply, prevent_windup
-from nexting.engine.simd import combine, dot
-from nexting.engine.sparse import Floats
+from nexting.compiler.contract import MatrixRule
+from nexting.compiler.jit import inline
+from nexting.compiler.matrix import downdate, multiply, prevent_windup
+from nexting.compiler.simd import combine, dot
+from nexting.compiler.sparse import Floats
 
 
 class Vectors(NamedTuple):

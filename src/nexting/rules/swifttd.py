@@ -8,8 +8,8 @@ works, and that the reset reaches only weights with an input, as in their sparse
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
-from nexting.engine.arithmetic import exp, log, maximum, minimum, total, where
-from nexting.engine.contract import Rule
+from nexting.compiler.arithmetic import exp, log, maximum, minimum, total, where
+from nexting.compiler.contract import Rule
 
 
 class Weight(NamedTuple):

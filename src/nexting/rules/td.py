@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
-from nexting.engine.arithmetic import where
+from nexting.compiler.arithmetic import where
 from nexting.rules.schedule import FixedStep
 
 

@@ -7,8 +7,8 @@ size adaptation in temporal-difference learning", in its semi-gradient form.
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
-from nexting.engine.arithmetic import exp, log, maximum
-from nexting.engine.contract import Rule
+from nexting.compiler.arithmetic import exp, log, maximum
+from nexting.compiler.contract import Rule
 
 
 class Weight(NamedTuple):

@@ -7,7 +7,7 @@ decrease or differ between weights.
 from dataclasses import dataclass
 from typing import ClassVar
 
-from nexting.engine.arithmetic import total
+from nexting.compiler.arithmetic import total
 from nexting.rules.schedule import FixedStep
 from nexting.rules.td import Weight
 

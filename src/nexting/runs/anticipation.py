@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from nexting.engine.sparse import Floats
+from nexting.compiler.sparse import Floats
 from nexting.errors import InputError
-from nexting.learners.anticipator import Anticipator
+from nexting.models.anticipator import Anticipator
 from nexting.runs.averages import MODEL, READING, ROWS, AverageScores, geometric_mean, ratios
 from nexting.runs.checkpoint import Checkpoint
 from nexting.runs.driver import Files
 from nexting.runs.run import TableRun
 from nexting.tables.columns import NUMBER
 from nexting.tables.findings import counted
-from nexting.tables.knowledge import Knowledge
 from nexting.tables.names import fold, listed
 from nexting.tables.options import Reading
+from nexting.tables.schema import Schema
 
 ROWS_PREVIEWED = 1000
 ROWS_KEPT, SIGNALS_KEPT = 600, 64  # for the report's figures
@@ -54,8 +54,8 @@ class AnticipateRequest:
             raise InputError("Say how far to look with --timescale N, a number of rows from 1 up.")
         run = Anticipation(replace(self.reading, required=tuple(signals)), timescales)
         kinds: dict[str, pl.DataType | None] = {}
-        for frame, knowledge in files.preview(run.reading, ROWS_PREVIEWED):
-            kinds = dict.fromkeys(knowledge.columns) | kinds | dict(frame.schema)
+        for frame, schema in files.preview(run.reading, ROWS_PREVIEWED):
+            kinds = dict.fromkeys(schema.columns) | kinds | dict(frame.schema)
         numeric = [name for name, kind in kinds.items() if kind in (None, pl.Float64)]
         if words := [name for name in signals if kinds and name not in numeric]:
             raise InputError(f"A signal must hold numbers, which {listed(words)} does not.")
@@ -87,10 +87,10 @@ class Anticipation(TableRun):
         self.scores = AverageScores(len(self.signals), self.timescales)
         self.latest = np.zeros((0, min(len(self.signals), SIGNALS_KEPT), 1 + len(self.timescales)))
 
-    def _learn(self, frame: pl.DataFrame, first_row: int, knowledge: Knowledge) -> pl.DataFrame:
+    def _learn(self, frame: pl.DataFrame, first_row: int, schema: Schema) -> pl.DataFrame:
         if self.model is None:  # a pipe gives only its first row to go by
             first = frame.row(0, named=True)
-            self.take_on([n for n in knowledge.columns if isinstance(first.get(n), float | None)])
+            self.take_on([n for n in schema.columns if isinstance(first.get(n), float | None)])
         predictions = self.model.learn_many(frame)
         numbers = {s.name: s.to_numpy() for s in frame.get_columns() if s.dtype == pl.Float64}
         absent = np.full(len(frame), np.nan)
@@ -115,7 +115,7 @@ class Anticipation(TableRun):
 
     def describe(self) -> dict[str, Any]:
         summary = super().describe()
-        numeric = [name for name, c in self.knowledge.columns.items() if c.kind == NUMBER]
+        numeric = [name for name, c in self.schema.columns.items() if c.kind == NUMBER]
         late = [] if self.reading.required else sorted(set(numeric) - set(self.signals))
         if late:
             summary["warnings"].append(

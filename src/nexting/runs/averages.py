@@ -9,8 +9,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nexting.engine.compiler import kernel
-from nexting.engine.sparse import Floats
+from nexting.compiler.jit import kernel
+from nexting.compiler.sparse import Floats
 from nexting.state import Saveable
 
 MODEL, READING, ROWS = range(3)  # the sums

@@ -17,12 +17,12 @@ from nexting.runs.checkpoint import Checkpoint
 from nexting.runs.paths import check_paths
 from nexting.runs.predictions import PredictionFile
 from nexting.runs.run import TableRun
+from nexting.sources.source import Name, is_file
 from nexting.state import replace_file
-from nexting.tables.knowledge import Knowledge
 from nexting.tables.names import MOST_COLUMNS
 from nexting.tables.options import Reading
 from nexting.tables.reader import Block, TableReader
-from nexting.tables.source import Name, is_file
+from nexting.tables.schema import Schema
 
 LATE_COLUMNS = 300  # more than these, after the first rows, suggest keys that never repeat
 
@@ -40,12 +40,12 @@ class Files:
 
     def preview(
         self, reading: Reading, rows: int, only_required: bool = False
-    ) -> Iterator[tuple[pl.DataFrame, Knowledge]]:
+    ) -> Iterator[tuple[pl.DataFrame, Schema]]:
         """The first rows, as far as they are in files: a pipe cannot be read twice."""
         reader = TableReader(reading, encoding=self.encoding, only_required=only_required)
         with closing(reader.read(list(takewhile(is_file, self.inputs)))) as blocks:
             for frame in (frame for block in blocks for frame in block.frames):
-                yield frame[:rows], reader.knowledge
+                yield frame[:rows], reader.schema
                 if (rows := rows - len(frame)) <= 0:
                     return
 
@@ -70,7 +70,7 @@ def drive(request: Request, files: Files, progress: Progress = lambda *_: None) 
     with Checkpoint(files.state) as checkpoint:
         run = request.open(checkpoint, files)
         run.keeps_course = bool(files.state or files.report)
-        output = PredictionFile(files.predictions, bool(run.knowledge.rows), run.written)
+        output = PredictionFile(files.predictions, bool(run.schema.rows), run.written)
         with output, ThreadPoolExecutor(1, "writer") as writer:
             summary = _Drive(run, files, checkpoint, output, writer).run_through(progress)
     # Ctrl-C is the ordinary end of --follow.
@@ -89,13 +89,13 @@ class _Drive:
 
     def __post_init__(self) -> None:
         run, files = self.run, self.files
-        self.rows_before = self.rows_saved = run.knowledge.rows
+        self.rows_before = self.rows_saved = run.schema.rows
         self.piped = not all(map(is_file, files.inputs))
         # Without a state, a file that is named twice is meant to be learned twice.
         bookmarks = run.bookmarks if files.state else None
         stop = self.checkpoint.stop
         self.reader = TableReader(
-            run.reading, run.knowledge, bookmarks, stop, files.encoding, run.block_bytes
+            run.reading, run.schema, bookmarks, stop, files.encoding, run.block_bytes
         )
 
     def run_through(self, progress: Progress) -> dict[str, Any]:
@@ -106,17 +106,17 @@ class _Drive:
                     continue  # what was read ahead can be read again
                 if block:
                     self._learn(block)
-                    progress(self.run.knowledge.rows - self.rows_before, block.share)
+                    progress(self.run.schema.rows - self.rows_before, block.share)
                 elif self.writing and self.writing.done():
                     self._finish_writing()
                 # With no state yet, the next run would write over a killed pipe's predictions.
                 due = self.checkpoint.due() or (self.piped and not self.rows_saved)
-                if due and self.run.knowledge.rows > self.rows_saved:
+                if due and self.run.schema.rows > self.rows_saved:
                     self._save()
                     self._report(only_if_endless=True)
-        if not self.run.knowledge.rows and not self.checkpoint.signal:
+        if not self.run.schema.rows and not self.checkpoint.signal:
             raise InputError(" ".join(["The input has no rows.", *self.reader.remarks]))
-        if self.run.knowledge.rows:
+        if self.run.schema.rows:
             self._write(self.run.no_predictions())
             self._save()
             self._report()
@@ -127,18 +127,18 @@ class _Drive:
         try:
             yield from blocks
         except NextingError:
-            if self.piped and self.run.knowledge.rows > self.rows_saved:
+            if self.piped and self.run.schema.rows > self.rows_saved:
                 self._save()
             raise
 
     def _learn(self, block: Block) -> None:
-        if self.run.knowledge.rows == self.rows_before > 0:
+        if self.run.schema.rows == self.rows_before > 0:
             # So that the state knows where these predictions begin, should this run be killed.
             self._write(self.run.no_predictions())
             self._save()
-        self._foresee_width(len(block.knowledge.columns))
+        self._foresee_width(len(block.schema.columns))
         # The first block may have to wait for the compiler, and Ctrl-C should not.
-        self.checkpoint.expendable = self.run.knowledge.rows == self.rows_before and not self.piped
+        self.checkpoint.expendable = self.run.schema.rows == self.rows_before and not self.piped
         predictions = self.run.learn(block)
         self.checkpoint.expendable = False
         self._write(predictions)
@@ -167,7 +167,7 @@ class _Drive:
             # A pipe's rows will not come again, so their predictions must never be cut.
             self.run.written = None if self.piped else written
         self.checkpoint.save(self.run)
-        self.rows_saved = self.run.knowledge.rows
+        self.rows_saved = self.run.schema.rows
 
     def _report(self, only_if_endless: bool = False) -> None:
         if self.files.report and (self.piped or self.files.follow or not only_if_endless):
@@ -176,5 +176,5 @@ class _Drive:
     def _summary(self) -> dict[str, Any]:
         summary = self.run.describe()
         summary["warnings"] += self.reader.remarks
-        new_rows = self.run.knowledge.rows - self.rows_before
+        new_rows = self.run.schema.rows - self.rows_before
         return summary | {"new_rows": new_rows, "interrupted": bool(self.checkpoint.signal)}

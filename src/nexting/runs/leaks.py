@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from nexting.engine.sparse import Floats
+from nexting.compiler.sparse import Floats
 from nexting.state import Saveable
 
 ROWS = 400

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from nexting.engine.sparse import Floats
+from nexting.compiler.sparse import Floats
 from nexting.errors import InputError
-from nexting.features.crosses import with_crosses
-from nexting.learners.classifier import Classifier
-from nexting.learners.regressor import Regressor
+from nexting.models.classifier import Classifier
+from nexting.models.encoding.crosses import with_crosses
+from nexting.models.regressor import Regressor
 from nexting.rules import named
 from nexting.runs.checkpoint import Checkpoint
 from nexting.runs.driver import Files
@@ -22,9 +22,9 @@ from nexting.runs.scores import Scores
 from nexting.runs.target import ROWS_PREVIEWED, Choice, Labels, Task, choose_task, label
 from nexting.tables.cells import frame_of
 from nexting.tables.columns import NUMBER
-from nexting.tables.knowledge import Knowledge
 from nexting.tables.names import fold, listed, matches, quoted
 from nexting.tables.options import Reading
+from nexting.tables.schema import Schema
 
 LEVEL = 0.9
 
@@ -111,7 +111,7 @@ class Learning(TableRun):
         self.labels = labels if binary else None
         self.scores = Scores(binary, self.horizon)
 
-    def _learn(self, frame: pl.DataFrame, first_row: int, knowledge: Knowledge) -> pl.DataFrame:
+    def _learn(self, frame: pl.DataFrame, first_row: int, schema: Schema) -> pl.DataFrame:
         unknown = pl.Series(self.target, dtype=pl.Float64).extend_constant(None, len(frame))
         cells = frame.get_column(self.target, default=unknown)
         if self.model is None:  # a pipe gives only its first row to go by
@@ -199,9 +199,9 @@ class Learning(TableRun):
 
     def _warnings(self) -> Iterator[str]:
         target = quoted(self.target)
-        if self.knowledge.rows and not self.scores.targets:
+        if self.schema.rows and not self.scores.targets:
             yield f"No row has a value for {target}, so nothing was learned."
-        elif 0 < self.knowledge.rows <= self.horizon:
+        elif 0 < self.schema.rows <= self.horizon:
             yield f"--horizon {self.horizon} reaches past the last row, so nothing was learned."
         elif self.labels and self.labels.given and not self.labels.positives:
             yield f"{target} has never been {quoted(self.labels.positive or '')}. Check --positive."

@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from nexting.engine.sparse import Floats
+from nexting.compiler.sparse import Floats
 from nexting.reports.axes import Axis
 from nexting.reports.charts import line_chart
 from nexting.reports.page import Cell, figures, notes, page, section, table

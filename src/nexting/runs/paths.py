@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from nexting.errors import InputError
-from nexting.tables.source import STANDARD_INPUT, Name
+from nexting.sources.source import STANDARD_INPUT, Name
 
 STANDARD_OUTPUT = "-"
 STREAMED = ("--predictions", "--alerts")  # written line by line, so a pipe will do

@@ -12,8 +12,8 @@ import polars as pl
 
 from nexting.errors import InputError
 from nexting.runs.paths import is_standard_output
+from nexting.sources.bookmarks import Prefix
 from nexting.state import Settings
-from nexting.tables.bookmarks import Prefix
 
 TAIL_BYTES = 4096
 FORMULA = r"^(\s*[=+\-@]|[\t\r])"

@@ -8,13 +8,13 @@ import polars as pl
 
 from nexting.errors import InputError
 from nexting.runs.predictions import Written
+from nexting.sources.bookmarks import Bookmarks
 from nexting.state import Saveable
 from nexting.tables import findings
-from nexting.tables.bookmarks import Bookmarks
 from nexting.tables.columns import Column
-from nexting.tables.knowledge import Knowledge
 from nexting.tables.options import Reading
 from nexting.tables.reader import Block
+from nexting.tables.schema import Schema
 
 
 class TableRun(Saveable):
@@ -24,7 +24,7 @@ class TableRun(Saveable):
 
     def __init__(self, reading: Reading, pinned: Mapping[str, str]) -> None:
         self.reading = reading
-        self.knowledge = Knowledge(columns={n: Column(k, final=True) for n, k in pinned.items()})
+        self.schema = Schema(columns={n: Column(k, final=True) for n, k in pinned.items()})
         self.bookmarks = Bookmarks()
         self.written: Written | None = None
         self.keeps_course = False  # whether to gather what only a report would show
@@ -32,15 +32,15 @@ class TableRun(Saveable):
 
     def learn(self, block: Block) -> pl.DataFrame:
         """Learn the rows, and return their predictions."""
-        parts, row = [], self.knowledge.rows + 1
+        parts, row = [], self.schema.rows + 1
         for frame in block.frames:
-            parts.append(self._learn(frame, row, block.knowledge))
+            parts.append(self._learn(frame, row, block.schema))
             row += len(frame)
-        self.knowledge = block.knowledge
+        self.schema = block.schema
         self.bookmarks.advance(block.mark)
         return pl.concat(parts)
 
-    def _learn(self, frame: pl.DataFrame, first_row: int, knowledge: Knowledge) -> pl.DataFrame:
+    def _learn(self, frame: pl.DataFrame, first_row: int, schema: Schema) -> pl.DataFrame:
         raise NotImplementedError
 
     def no_predictions(self) -> pl.DataFrame:
@@ -54,11 +54,11 @@ class TableRun(Saveable):
     def describe(self) -> dict[str, Any]:
         """The summary, as `--json` prints it."""
         return {
-            "rows": self.knowledge.rows,
-            "columns": findings.describe_columns(self.knowledge),
+            "rows": self.schema.rows,
+            "columns": findings.describe_columns(self.schema),
             "model": self.model.describe() if self.model else {},
-            "notes": list(findings.facts(self.knowledge)),
-            "warnings": list(findings.warnings(self.knowledge, self.reading)),
+            "notes": list(findings.facts(self.schema)),
+            "warnings": list(findings.warnings(self.schema, self.reading)),
         }
 
     def resume(self, reading: Reading, settings: Iterable[tuple[str, object, object]]) -> None:

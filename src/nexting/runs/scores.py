@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from nexting.engine.sparse import Floats
+from nexting.compiler.sparse import Floats
 from nexting.reports.recorder import Recorder
 from nexting.state import Saveable
 

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from nexting.engine.sparse import Floats
+from nexting.compiler.sparse import Floats
 from nexting.errors import InputError
 from nexting.state import Saveable
 from nexting.tables.columns import NUMBER, TEXT
 from nexting.tables.names import fold, listed, quoted
-from nexting.tables.numbers import readings
+from nexting.values.numbers import readings
 
 ROWS_PREVIEWED = 50_000
 ENOUGH_TARGETS = 200

@@ -1,1 +1,1 @@
-"""Files and pipes, read as frames."""
+"""Lines of text, read as typed frames."""

@@ -16,17 +16,17 @@ import polars as pl
 
 from nexting.errors import InputError
 from nexting.state import Settings
-from nexting.tables.dates import (
+from nexting.tables.dates import read_dates
+from nexting.tables.names import quoted
+from nexting.tables.options import Reading
+from nexting.values.dates import (
     date_formats,
     day_first,
     read_date,
-    read_dates,
     swappable,
     time_formats,
 )
-from nexting.tables.names import quoted
-from nexting.tables.numbers import readings
-from nexting.tables.options import Reading
+from nexting.values.numbers import readings
 
 NUMBER, TEXT, DATE, TIME = "number", "text", "date", "time"
 TYPES: dict[str, pl.DataType] = {

@@ -8,12 +8,12 @@ from io import BytesIO
 import polars as pl
 
 from nexting.errors import InputError
+from nexting.sources.lines import LONGEST_LINE, Lines
 from nexting.tables.annotations import TOTALS, is_totals
 from nexting.tables.cells import Cells, PlainNumbers, contains, frame_of, is_full, text_frame
 from nexting.tables.header import SPACE, Layout, is_remark, split
-from nexting.tables.lines import LONGEST_LINE, Lines
 from nexting.tables.names import MOST_COLUMNS
-from nexting.tables.numbers import decimal_marks
+from nexting.values.numbers import decimal_marks
 
 SHORT = "had too few fields; the cells that they lacked counted as missing"
 LONG = "had too many fields to tell which was which, so all their cells counted as missing"

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from nexting.tables.columns import DATE, EVIDENCE, NUMBER, TEXT, TIME, Column
-from nexting.tables.knowledge import Knowledge
 from nexting.tables.names import listed, quoted
-from nexting.tables.numbers import readings
 from nexting.tables.options import Reading
+from nexting.tables.schema import Schema
+from nexting.values.numbers import readings
 
 KIND_NAMES = {
     NUMBER: "Numbers",
@@ -21,11 +21,11 @@ KIND_NAMES = {
 _is_measure = re.compile(r"[-+]?[0-9]+(?:[.,][0-9]+)* ?(?P<unit>[^\s0-9]{1,6}[23]?)").fullmatch
 
 
-def describe_columns(knowledge: Knowledge) -> dict[str, dict[str, Any]]:
+def describe_columns(schema: Schema) -> dict[str, dict[str, Any]]:
     """For each column, its kind and format, and how many of its cells were of no use."""
     described: dict[str, dict[str, Any]] = {}
-    for name, column in knowledge.columns.items():
-        described[name] = {"kind": column.kind or "empty", "missing": _missing(knowledge, column)}
+    for name, column in schema.columns.items():
+        described[name] = {"kind": column.kind or "empty", "missing": _missing(schema, column)}
         if column.formats:
             described[name]["formats"] = list(column.formats)
         if _strays(column):
@@ -37,12 +37,12 @@ def _strays(column: Column) -> int:
     return 0 if column.kind == TEXT else column.strays
 
 
-def _missing(knowledge: Knowledge, column: Column) -> int:
-    return knowledge.rows - column.values + column.unusable + _strays(column)
+def _missing(schema: Schema, column: Column) -> int:
+    return schema.rows - column.values + column.unusable + _strays(column)
 
 
-def facts(knowledge: Knowledge) -> Iterator[str]:
-    columns = knowledge.columns
+def facts(schema: Schema) -> Iterator[str]:
+    columns = schema.columns
     for kind, title in KIND_NAMES.items():
         if names := [name for name, column in columns.items() if column.kind == kind]:
             formats = {" or ".join(columns[name].formats): None for name in names}
@@ -50,24 +50,24 @@ def facts(knowledge: Knowledge) -> Iterator[str]:
             yield f"{title}: {listed(names)}{written}."
     if commas := [name for name, column in columns.items() if column.decimal == ","]:
         yield f"Decimal commas: {listed(commas)}."
-    gaps = {name: _missing(knowledge, column) for name, column in columns.items() if column.kind}
+    gaps = {name: _missing(schema, column) for name, column in columns.items() if column.kind}
     if gappy := sorted((name for name in gaps if gaps[name]), key=lambda name: -gaps[name]):
         yield f"Missing cells: {sum(gaps.values()):,}, in {listed(gappy)}."
-    for name, clock in knowledge.clocks.items():
+    for name, clock in schema.clocks.items():
         if clock.backwards and not clock.newest_first:
             steps = counted(clock.backwards, "time")
             yield f"{quoted(name)} steps back {steps}. Rows were learned in the order given."
 
 
-def warnings(knowledge: Knowledge, reading: Reading) -> Iterator[str]:
-    columns = knowledge.columns
-    for name, clock in knowledge.clocks.items():
+def warnings(schema: Schema, reading: Reading) -> Iterator[str]:
+    columns = schema.columns
+    for name, clock in schema.clocks.items():
         if clock.newest_first:
             yield (
                 f"{quoted(name)} runs newest first, so the rows were learned backwards in time. "
                 "Sort them oldest first."
             )
-    for what, fault in knowledge.faults.items():
+    for what, fault in schema.faults.items():
         first = f"line {fault.first_line:,} of {fault.file}"
         yield f"{counted(fault.count, 'row')} {what}. The first is {first}."
     for name, column in columns.items():

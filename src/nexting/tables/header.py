@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from nexting.errors import InputError
+from nexting.sources.lines import LONGEST_LINE, Lines, count_lines
+from nexting.sources.source import undecodable
 from nexting.tables import names
 from nexting.tables.annotations import unit_rows
 from nexting.tables.columns import DATE, NUMBER, TEXT, kind_of
-from nexting.tables.lines import LONGEST_LINE, Lines, count_lines
-from nexting.tables.source import undecodable
 
 HEADER_LINES = 100  # the header is among these, so that a mistyped target on a pipe fails soon
 ROWS_COMPARED = 100

@@ -10,8 +10,8 @@ from typing import Any
 import polars as pl
 
 from nexting.errors import InputError
+from nexting.sources.lines import Lines
 from nexting.tables.cells import Cells, PlainNumbers, contains, frame_of, is_full, text_frame
-from nexting.tables.lines import Lines
 from nexting.tables.names import check_width, quoted
 
 DEEPEST = 32

@@ -5,12 +5,8 @@ from functools import cached_property
 
 from nexting.errors import InputError
 from nexting.state import Settings
-from nexting.tables.numbers import readings
-
-MISSING_MARKS = (
-    *("", "?", "-", "NA", "N/A", "n/a", "na", "#N/A", "<NA>", "null", "NULL", "Null", "None"),
-    *("\\N", "NaN", "nan", "NAN", "NaT", "inf", "-inf", "Inf", "-Inf", "Infinity", "-Infinity"),
-)
+from nexting.values.missing import MISSING_MARKS
+from nexting.values.numbers import readings
 
 
 @dataclass(frozen=True)

@@ -10,16 +10,16 @@ from threading import Event
 import polars as pl
 
 from nexting.errors import InputError
+from nexting.sources.bookmarks import Bookmark, Bookmarks
+from nexting.sources.lines import LineReader, Lines
+from nexting.sources.source import Name
 from nexting.tables import names
-from nexting.tables.bookmarks import Bookmark, Bookmarks
 from nexting.tables.columns import Context
 from nexting.tables.delimited import Delimited
 from nexting.tables.header import HEADER_LINES, find_layout
 from nexting.tables.json_lines import JsonLines, is_json
-from nexting.tables.knowledge import Knowledge
-from nexting.tables.lines import LineReader, Lines
 from nexting.tables.options import Reading
-from nexting.tables.source import Name
+from nexting.tables.schema import Schema
 
 FIRST_BLOCK = 1 << 18
 BLOCK_ROWS, BLOCK_CELLS = 16_000, 1 << 20  # enough to spread the fixed cost of each column
@@ -35,7 +35,7 @@ class Block:
     """Rows, with what a state that has learned them must remember."""
 
     frames: list[pl.DataFrame]  # of Float64, String, Datetime and Time columns; null is missing
-    knowledge: Knowledge
+    schema: Schema
     mark: Bookmark | None = None
     share: float | None = None  # of all the input that has been read
 
@@ -46,7 +46,7 @@ class TableReader:
     def __init__(
         self,
         reading: Reading,
-        knowledge: Knowledge | None = None,
+        schema: Schema | None = None,
         bookmarks: Bookmarks | None = None,
         stop: Event | None = None,
         encoding: str = "utf-8",
@@ -54,7 +54,7 @@ class TableReader:
         only_required: bool = False,
     ) -> None:
         self.reading = reading
-        self.knowledge = (knowledge or Knowledge()).told(reading)
+        self.schema = (schema or Schema()).told(reading)
         self.block_bytes = block_bytes
         self.only_required = only_required
         # A copy, which runs ahead with the reader.
@@ -89,9 +89,9 @@ class TableReader:
     def rename(self, found: Sequence[str], place: str) -> list[str]:
         """The column that each name in a file stands for; "" if it is dropped."""
         renamed = {}
-        if missed := self.knowledge.columns.keys() - set(found):
+        if missed := self.schema.columns.keys() - set(found):
             earlier = {names.fold(name): name for name in missed}
-            new = (name for name in found if name not in self.knowledge.columns)
+            new = (name for name in found if name not in self.schema.columns)
             renamed = {name: earlier.pop(names.fold(name), name) for name in new}
         for wanted in self.reading.drop:
             renamed |= dict.fromkeys(names.matches(wanted, found), "")
@@ -161,7 +161,7 @@ class _File:
             return False
         for wanted in reading.required:
             names.find(wanted, layout.header, lines.name)
-        for wanted in reading.drop if not table.knowledge.rows else ():
+        for wanted in reading.drop if not table.schema.rows else ():
             if not names.matches(wanted, layout.names + layout.header):
                 raise names.unknown(wanted, layout.names, lines.name)
         self.parser = Delimited(layout, table.rename(layout.names, lines.name))
@@ -179,7 +179,7 @@ class _File:
         """JSON has no header, so a column is known to be mistyped only by its long absence."""
         table = self.table
         for wanted in table.reading.required if self.held and self.keys else ():
-            column = table.knowledge.columns.get(wanted)
+            column = table.schema.columns.get(wanted)
             if (
                 self.held
                 and not (column and column.values)
@@ -195,10 +195,10 @@ class _File:
                 return  # the very last line, which `finish` takes
             lines, table = self.held, self.table
             context = Context(table.reading, self.parser.separator == ";", self.parser.commas)
-            cells = self.parser.parse(lines, partial(table.knowledge.plain_numbers, context), ended)
-            knowledge = table.knowledge.with_faults(cells.faults, lines.name)
-            table.knowledge, frames = (
-                knowledge.read(cells.frame, context) if len(cells.frame) else (knowledge, [])
+            cells = self.parser.parse(lines, partial(table.schema.plain_numbers, context), ended)
+            schema = table.schema.with_faults(cells.faults, lines.name)
+            table.schema, frames = (
+                schema.read(cells.frame, context) if len(cells.frame) else (schema, [])
             )
             self.rows += len(cells.frame)
             if self.rows >= ROWS_TO_FIND_A_KEY:
@@ -206,7 +206,7 @@ class _File:
             if frames:
                 table.size_blocks(cells.size / len(cells.frame), self.parser.width)
                 mark = lines.mark(cells.size, self.header_lines + OPENING_ROWS)
-                yield Block(frames, table.knowledge, mark, lines.share)
+                yield Block(frames, table.schema, mark, lines.share)
             whole = cells.size == len(lines.data)
             self.held = replace(lines, data=b"") if whole else lines.after(cells.size)
             if cells.unfinished:

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from nexting.engine.sparse import Floats
+from nexting.compiler.sparse import Floats
 from nexting.errors import InputError, whole
 from nexting.state import Settings
 

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from nexting.engine.compiler import inline, kernel
-from nexting.engine.sparse import Floats, Indices
+from nexting.compiler.jit import inline, kernel
+from nexting.compiler.sparse import Floats, Indices
 from nexting.errors import InputError
 from nexting.features.settings import numbers
 

@@ -7,8 +7,8 @@ from itertools import count, repeat
 import numpy as np
 from numpy.random import Generator
 
-from nexting.engine.compiler import kernel
-from nexting.engine.sparse import Floats, Indices
+from nexting.compiler.jit import kernel
+from nexting.compiler.sparse import Floats, Indices
 from nexting.errors import InputError
 from nexting.tasks.base import Examples, SupervisedTask, block_rows, generators, spells
 from nexting.tasks.normals import normals

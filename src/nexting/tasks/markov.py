@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from nexting.engine.sparse import Floats, SparseRows
+from nexting.compiler.sparse import Floats, SparseRows
 from nexting.errors import InputError, whole
 from nexting.features.base import FeatureMap
 from nexting.features.settings import numbers

@@ -8,9 +8,9 @@ import math
 
 import numpy as np
 
-from nexting.engine.compiler import inline, kernel
-from nexting.engine.hashing import GOLDEN, mix
-from nexting.engine.sparse import Floats
+from nexting.compiler.hashing import GOLDEN, mix
+from nexting.compiler.jit import inline, kernel
+from nexting.compiler.sparse import Floats
 
 _MANTISSA = np.uint64((1 << 52) - 1)
 _ONE = np.float64(1.0).view(np.uint64)

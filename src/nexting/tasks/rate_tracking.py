@@ -6,7 +6,7 @@ from itertools import count
 
 import numpy as np
 
-from nexting.engine.sparse import Floats
+from nexting.compiler.sparse import Floats
 from nexting.tasks.base import Examples, SupervisedTask, block_rows, generators, spells
 from nexting.tasks.normals import normals
 

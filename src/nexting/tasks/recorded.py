@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from nexting.engine.compiler import kernel
-from nexting.engine.sparse import Floats
+from nexting.compiler.jit import kernel
+from nexting.compiler.sparse import Floats
 from nexting.errors import InputError
 from nexting.tasks.base import (
     Examples,

@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from nexting.engine.sparse import Floats
+from nexting.compiler.sparse import Floats
 from nexting.experiments.replications.results import Check, Plate, Replication
 from nexting.experiments.replications.walk import (
     STATES,

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 
-from nexting.engine.sparse import Floats
+from nexting.compiler.sparse import Floats
 from nexting.experiments.replications.results import Check, Plate, Replication
 from nexting.experiments.replications.walk import (
     STATES,

@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 from matplotlib.figure import Figure
 
-from nexting.engine.sparse import Floats
+from nexting.compiler.sparse import Floats
 from nexting.experiments.replications.results import Check, Plate, Replication
 from nexting.features.fields import CoarseCoding
 from nexting.learners.linear import Linear

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from nexting.engine.arithmetic import sqrt
-from nexting.engine.contract import Rule
+from nexting.compiler.arithmetic import sqrt
+from nexting.compiler.contract import Rule
 
 EPSILON = 1e-8
 

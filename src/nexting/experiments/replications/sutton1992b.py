@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.figure import Figure
 
-from nexting.engine.sparse import Floats
+from nexting.compiler.sparse import Floats
 from nexting.experiments.replications.results import Check, Plate, Replication
 from nexting.experiments.statistics import interval
 from nexting.experiments.sweeps import sweep

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from nexting.engine.sparse import Floats, Indices
+from nexting.compiler.sparse import Floats, Indices
 from nexting.experiments.executors import cores, in_batches, threads
 from nexting.experiments.replications.results import Check
 from nexting.experiments.statistics import Interval, interval

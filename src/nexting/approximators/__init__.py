@@ -1,0 +1,1 @@
+"""Functions of the inputs whose weights any rule can train."""

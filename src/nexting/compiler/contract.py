@@ -1,0 +1,116 @@
+"""What a rule is. docs/writing-a-rule.md shows how to write one."""
+
+import copy
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from numbers import Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from nexting.compiler.arithmetic import exp
+from nexting.errors import InputError
+from nexting.state import Settings
+
+# What an update may ask for, by naming it as a parameter. The first two differ between weights.
+INPUTS = (
+    "x",  # ∂prediction/∂weight, in the example or the state being left
+    "next_x",  # the same in the state arrived at
+)
+SIGNALS = (
+    "error",  # target - prediction, or the TD error δ
+    "curvature",  # the loss's second derivative: 1 if squared, p(1 - p) if logistic
+    "t",  # the number of updates before this one
+    "previous_discount",  # γ, which arrived with x and decays a trace; 0 for a supervised example
+    "discount",  # γ', which arrived with next_x
+    "reward",
+    "value",  # w·x
+    "next_value",  # w·next_x
+    "old_value",  # w·x as it was before the previous update
+)
+SUPERVISED = frozenset({"x", "error", "curvature", "t", "previous_discount"})
+
+_POSITIVE = "above 0", lambda value: value > 0
+_NOT_NEGATIVE = "0 or more", lambda value: value >= 0
+_FRACTION = "from 0 to 1", lambda value: (value >= 0) & (value <= 1)
+_RATE = "above 0 and at most 1", lambda value: (value > 0) & (value <= 1)
+# A setting's name means the same in every rule, and so do its limits.
+LIMITS: dict[str, tuple[str, Callable[[Any], Any]]] = {
+    **dict.fromkeys(["step_size", "meta_step_size", "drift"], _NOT_NEGATIVE),
+    **dict.fromkeys(["halve_after", "max_rate", "min_step_size", "noise"], _POSITIVE),
+    **dict.fromkeys(["regularization", "timescale", "variance", "caution"], _POSITIVE),
+    **dict.fromkeys(["forgetting", "step_size_decay"], _RATE),
+    "trace_decay": _FRACTION,
+}
+
+
+@dataclass(frozen=True)
+class Rule(Settings):
+    """A way to change one weight. Its fields are its settings, and it holds no state.
+
+    `initial` gives a weight's state, a NamedTuple whose first field is `w`. `update(self, s, ...)`
+    returns the next state; its other parameters are any of `INPUTS` and `SIGNALS`. A weight with
+    no input and no live trace is left untouched. A setting may be one number for each weight.
+    """
+
+    update: ClassVar[Callable[..., Any]]
+    traces: ClassVar[tuple[str, ...]] = ()  # fields that decay by γλ, and clear at a `start`
+    remedy: ClassVar[str] = "Lower its step sizes, or standardise the inputs and the target."
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            value = getattr(self, field.name)
+            if field.name in LIMITS and not (value is None and field.default is None):
+                _check(f"{type(self).__name__}'s {field.name}", value, *LIMITS[field.name])
+            elif isinstance(field.default, bool) and not isinstance(value, bool | np.bool_):
+                raise InputError(f"{field.name} must be True or False, not {value!r}.")
+            if isinstance(value, list | tuple | np.ndarray | np.generic):
+                plain = np.asarray(value).tolist()  # so that rules compare, hash and print
+                object.__setattr__(self, field.name, tuple(plain) if np.ndim(value) else plain)
+
+    def initial(self) -> Any:
+        raise InputError(f"{type(self).__name__} needs an `initial` method.")
+
+    def step_sizes(self, s: Any, t: int) -> Any:
+        """Each weight's step size: by default its `alpha`, or exp(`beta`), or the setting."""
+        if hasattr(s, "alpha"):
+            return s.alpha
+        return exp(s.beta) if hasattr(s, "beta") else getattr(self, "step_size", math.nan)
+
+    def with_arrays(self) -> Self:
+        """A copy on which arithmetic works for the settings that have one value for each weight."""
+        twin = copy.copy(self)
+        vars(twin).update({k: np.array(v) for k, v in vars(self).items() if isinstance(v, tuple)})
+        return twin
+
+
+@dataclass(frozen=True)
+class MatrixRule(Rule):
+    """A rule that keeps a square matrix as well, and so costs O(d²) and takes dense inputs.
+
+    `initial` gives its vectors, and `diagonal` the multiple of the identity that the matrix starts
+    as. `update` is an `@inline` static method, `(settings, s, matrix, x, next_x, error,
+    previous_discount, discount)`, on the settings in order and the vectors as rows of `s`.
+    """
+
+    remedy: ClassVar[str] = "Standardise the inputs, or raise its regularization."
+    by_weight: ClassVar[tuple[str, ...]] = ()  # the settings that `initial` turns into vectors
+
+    def diagonal(self) -> float:
+        raise NotImplementedError
+
+
+def require_supervised(rule: Rule, reads: frozenset[str]) -> None:
+    if reads - SUPERVISED:
+        name = type(rule).__name__
+        raise InputError(f"{name} learns from transitions, not targets: use nx.ValueFunction.")
+
+
+def _check(name: str, value: Any, limit: str, holds: Callable[[Any], Any]) -> None:
+    if type(value) is float and math.isfinite(value) and holds(value):
+        return
+    items = value if isinstance(value, list | tuple) else np.atleast_1d(value)
+    numeric = all(isinstance(item, Real) and not isinstance(item, bool) for item in items)
+    if not (numeric and np.isfinite(items).all() and np.all(holds(np.asarray(items)))):
+        raise InputError(f"{name} must be a finite number, {limit}, not {value!r:.60}.")

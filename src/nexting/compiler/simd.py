@@ -1,0 +1,117 @@
+"""Operations on whole vectors, for kernels to call. None of them checks bounds."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from numba import types
+from numba.extending import intrinsic
+from numba.np.arrayobj import populate_array
+
+from nexting.compiler.lanes import INT64, Lanes
+
+
+def is_floats(kind: Any, ndim: int = 1) -> bool:
+    """Whether a Numba type is a contiguous float64 array."""
+    described = (getattr(kind, name, None) for name in ("dtype", "ndim", "layout"))
+    return tuple(described) == (types.float64, ndim, "C")
+
+
+def unpack(context: Any, builder: Any, signature: Any, args: Any) -> list[Any]:
+    """An intrinsic's arguments, with arrays as structures that have `data` and `nitems`."""
+    return [
+        context.make_array(kind)(context, builder, arg) if isinstance(kind, types.Array) else arg
+        for kind, arg in zip(signature.args, args, strict=True)
+    ]
+
+
+def array_at(context: Any, builder: Any, kind: Any, pointer: Any, sizes: list[Any]) -> Any:
+    """A contiguous array, which owns nothing."""
+    array = context.make_array(kind)(context, builder)
+    strides = [INT64(context.get_abi_sizeof(context.get_data_type(kind.dtype)))]
+    for size in reversed(sizes[1:]):
+        strides.insert(0, builder.mul(size, strides[0]))
+    populate_array(array, pointer, sizes, strides, itemsize=strides[-1], meminfo=None)
+    return array._getvalue()
+
+
+def _local(_: Any, size: Any, like: Any) -> Any:
+    kind = types.Array(like.dtype, 1, "C")
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        memory = builder.alloca(context.get_data_type(kind.dtype), args[0])
+        memory.align = 64
+        return array_at(context, builder, kind, memory, [args[0]])
+
+    return kind(types.int64, like), emit
+
+
+def _inner(lanes: Lanes, block_of_u: Callable[[Any, Any], Any], v: Any) -> Any:
+    total = lanes.accumulator()
+
+    def block(i: Any, mask: Any) -> None:
+        lanes.accumulate(total, lanes.multiply(block_of_u(i, mask), lanes.load(v.data, i, mask)))
+
+    lanes.each_block(v.nitems, block)
+    return lanes.first(lanes.sum(lanes.builder.load(total)))
+
+
+def _dot(_: Any, a: Any, b: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        lanes, (u, v) = Lanes(builder), unpack(context, builder, signature, args)
+        return _inner(lanes, partial(lanes.load, u.data), v)
+
+    return (types.float64(a, b), emit) if is_floats(a) and is_floats(b) else None
+
+
+def _gathered_dot(_: Any, a: Any, indices: Any, b: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        lanes, (u, at, v) = Lanes(builder), unpack(context, builder, signature, args)
+        return _inner(lanes, partial(lanes.gather, u.data, at.data), v)
+
+    is_typed = (
+        is_floats(a) and is_floats(b) and (indices.dtype, indices.layout) == (types.int64, "C")
+    )
+    return (types.float64(a, indices, b), emit) if is_typed else None
+
+
+def _gather(_: Any, out: Any, a: Any, indices: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        lanes, (out, u, at) = Lanes(builder), unpack(context, builder, signature, args)
+
+        def block(i: Any, mask: Any) -> None:
+            lanes.store(lanes.gather(u.data, at.data, i, mask), out.data, i, mask)
+
+        lanes.each_block(at.nitems, block)
+
+    is_typed = (
+        is_floats(out) and is_floats(a) and (indices.dtype, indices.layout) == (types.int64, "C")
+    )
+    return (types.void(out, a, indices), emit) if is_typed else None
+
+
+def _combine(_: Any, out: Any, a: Any, u: Any, b: Any, v: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        lanes, (out, a, u, b, v) = Lanes(builder), unpack(context, builder, signature, args)
+        a, b = lanes.splat(a), lanes.splat(b)
+
+        def block(i: Any, mask: Any) -> None:
+            first = lanes.multiply(a, lanes.load(u.data, i, mask))
+            lanes.store(
+                lanes.multiply_add(b, lanes.load(v.data, i, mask), first), out.data, i, mask
+            )
+
+        lanes.each_block(v.nitems, block)
+
+    signature = types.void(out, types.float64, u, types.float64, v)
+    return (signature, emit) if all(map(is_floats, (out, u, v))) else None
+
+
+# For kernels. Each runs for the length of its last argument; the others may be longer.
+dot: Callable[[Any, Any], float] = intrinsic(_dot)  # dot(u, v) is u·v
+combine: Callable[..., None] = intrinsic(_combine)  # combine(out, a, u, b, v) sets out = a u + b v
+gather: Callable[..., None] = intrinsic(_gather)  # gather(out, u, at) sets out = u[at]
+gathered_dot: Callable[..., float] = intrinsic(_gathered_dot)  # gathered_dot(u, at, v) is u[at]·v
+# local(n, like) is n unset items of that array's or class's type, on the stack. Threads need not
+# share it. It lasts until its function returns, so keep it small, and out of loops.
+local: Callable[[int, Any], Any] = intrinsic(_local)

@@ -1,0 +1,1 @@
+"""The ready-made models, which need no tuning: an encoder, members and a head."""

@@ -1,0 +1,95 @@
+"""Nexting: each signal's coming average at several timescales (Modayil, White, Sutton 2014)."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from nexting.compiler.jit import chunks, uninterrupted
+from nexting.compiler.sparse import Floats
+from nexting.errors import InputError
+from nexting.learners.inputs import floats, numbers
+from nexting.models.encoding.columns import Name, read_table
+from nexting.models.outlook import Outlook
+from nexting.state import Saveable
+
+GROUP = 64  # columns that inform each other, so that cost grows linearly with the columns
+MAX_TIMESCALE = 1e9
+
+
+class Anticipator(Saveable):
+    """At row t, predicts (1 - γ) Σ γᵏ s(t + 1 + k), with γ = 1 - 1/timescale. Nothing to tune.
+
+    `columns` are what it reads: by default, the numeric columns of the first rows that it is given.
+    `signals` are those that it predicts, by default all. A missing reading repeats the last one.
+    """
+
+    def __init__(
+        self,
+        timescales: float | Sequence[float],
+        signals: Sequence[Name] | None = None,
+        columns: Sequence[Name] | None = None,
+    ) -> None:
+        given = np.atleast_1d(floats(timescales, "timescales"))
+        numbers(given, "timescales", (max(given.size, 1),), 1, MAX_TIMESCALE)
+        self.timescales: list[float] = list(dict.fromkeys(given.tolist()))
+        self.signals: list[Name] = list(dict.fromkeys(_names(signals)))
+        self.columns: list[Name] = []
+        self.outlooks: list[list[Outlook]] = []  # for each group of columns, one for each timescale
+        self.rows = 0
+        if columns is not None:
+            self._choose(_names(columns))
+
+    @property
+    def names(self) -> list[str]:
+        """`SIGNAL@TIMESCALE` for each prediction, in order."""
+        return [f"{signal}@{scale:.12g}" for signal in self.signals for scale in self.timescales]
+
+    def learn(self, x: Any) -> dict[str, float]:
+        """Take in one row, a dict or an array, and return each prediction by name."""
+        predictions = self.learn_many([x])[0]
+        return dict(zip(self.names, predictions.tolist(), strict=True))
+
+    def learn_many(self, X: Any) -> Floats:
+        """Take in an array, a dataframe or a list of dicts. Returns a column for each name."""
+        table = read_table(X, self.columns or None)
+        found = {c.name: j for j, c in enumerate(table.columns) if c.kind == "number"}
+        count = len(table.values)
+        if not self.columns and count:
+            if unknown := [name for name in self.signals if name not in found]:
+                raise InputError(f"There is no numeric column named {unknown[0]!r}.")
+            self._choose(list(found))
+        readings = np.c_[table.values, np.full(count, np.nan)]
+        places = {name: k for k, name in enumerate(self.signals)}
+        out = np.empty((count, len(self.signals), len(self.timescales)))
+        for span in chunks(count, 100 * len(self.columns) * len(self.timescales)):
+            with uninterrupted():
+                for group, outlooks in enumerate(self.outlooks):
+                    names = self.columns[group * GROUP : (group + 1) * GROUP]
+                    some = readings[span].take([found.get(name, -1) for name in names], axis=1)
+                    for scale, outlook in enumerate(outlooks):
+                        signals = [places[names[j]] for j in outlook.signals]
+                        out[span, signals, scale] = outlook.learn_many(some)
+                self.rows += span.stop - span.start
+        return out.reshape(count, len(self.signals) * len(self.timescales))
+
+    def describe(self) -> dict[str, Any]:
+        signals = [str(name) for name in self.signals]
+        return {"rows": self.rows, "signals": signals, "timescales": self.timescales}
+
+    def _choose(self, columns: list[Name]) -> None:
+        columns = list(dict.fromkeys([*columns, *self.signals]))
+        if not columns:
+            raise InputError("There is no numeric column to anticipate.")
+        self.columns, self.signals = columns, self.signals or columns
+        wanted = set(self.signals)
+        for start in range(0, len(columns), GROUP):
+            names = columns[start : start + GROUP]
+            signals = [j for j, name in enumerate(names) if name in wanted]
+            self.outlooks.append(
+                [Outlook(n, len(names), signals) for n in self.timescales if signals]
+            )
+
+
+def _names(names: Sequence[Name] | None) -> list[Name]:
+    return [] if names is None else [names] if isinstance(names, str) else list(names)

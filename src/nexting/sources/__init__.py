@@ -1,0 +1,1 @@
+"""Files and pipes as lines, with the place reached in each."""
