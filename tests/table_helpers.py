@@ -6,8 +6,8 @@ import threading
 from contextlib import contextmanager, suppress
 from unittest import mock
 
-from nexting.tables.findings import facts, warnings
-from nexting.tables.options import Reading
+from nexting.tables.descriptions import facts, warnings
+from nexting.tables.options import ReadOptions
 from nexting.tables.reader import TableReader
 
 
@@ -22,7 +22,7 @@ class Table:
     """A file, read to its end."""
 
     def __init__(self, path, target="y", block_bytes=None, encoding="utf-8", **options):
-        reading = Reading((target,) if target else (), **options)
+        reading = ReadOptions((target,) if target else (), **options)
         reader = TableReader(reading, block_bytes=block_bytes, encoding=encoding)
         self.rows = rows_of(reader.read(path if isinstance(path, list) else [path]))
         self.schema = reader.schema

@@ -3,97 +3,17 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from nexting.approximators.mlp import MLP
-from nexting.compiler.sparse import Sparse
-from nexting.errors import DivergenceError, InputError, StateError
-from nexting.features.construction import Identity
-from nexting.features.fields import CoarseCoding, RadialBasis
-from nexting.features.scaling import Standardizer
-from nexting.features.series import Fourier, Polynomial
-from nexting.features.step_size import suggest_step_size
-from nexting.features.tiles import StateAggregation, TileCoding
-from nexting.learners.linear import Linear
-from nexting.learners.value import Horde, ValueFunction
-from nexting.models.anticipator import Anticipator
-from nexting.models.classifier import Classifier
-from nexting.models.regressor import Regressor
-from nexting.rules import (
-    IDBD,
-    K1,
-    LMS,
-    LSTD,
-    NLMS,
-    RLS,
-    TD,
-    TIDBD,
-    AutoK1,
-    Autostep,
-    AutoTIDBD,
-    DiagonalKalman,
-    Kalman,
-    MonteCarlo,
-    NStepTD,
-    ObGD,
-    Rule,
-    SwiftTD,
-    TrueOnlineTD,
-)
-from nexting.state import load
-
 if TYPE_CHECKING:
-    from nexting.experiments.candidates import grid
-    from nexting.experiments.sweeps import sweep
-
-# Imported on first use, so that `import nexting` needs no Polars or SciPy.
-_LAZY = {"grid": "nexting.experiments.candidates", "sweep": "nexting.experiments.sweeps"}
-
-__all__ = [
-    "IDBD",
-    "K1",
-    "LMS",
-    "LSTD",
-    "MLP",
-    "NLMS",
-    "RLS",
-    "TD",
-    "TIDBD",
-    "Anticipator",
-    "AutoK1",
-    "AutoTIDBD",
-    "Autostep",
-    "Classifier",
-    "CoarseCoding",
-    "DiagonalKalman",
-    "DivergenceError",
-    "Fourier",
-    "Horde",
-    "Identity",
-    "InputError",
-    "Kalman",
-    "Linear",
-    "MonteCarlo",
-    "NStepTD",
-    "ObGD",
-    "Polynomial",
-    "RadialBasis",
-    "Regressor",
-    "Rule",
-    "Sparse",
-    "Standardizer",
-    "StateAggregation",
-    "StateError",
-    "SwiftTD",
-    "TileCoding",
-    "TrueOnlineTD",
-    "ValueFunction",
-    "grid",
-    "load",
-    "suggest_step_size",
-    "sweep",
-]
+    from nexting.api import *  # noqa: F403
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _LAZY:
-        raise AttributeError(f"module 'nexting' has no attribute {name!r}")
-    return getattr(import_module(_LAZY[name]), name)
+    """The names in `api.py` load on first use, so that the command starts before Numba has."""
+    api = import_module("nexting.api")
+    if name not in globals():  # as the subpackages now are
+        globals()[name] = getattr(api, name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__getattr__("__all__")})

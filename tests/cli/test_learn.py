@@ -206,6 +206,8 @@ def test_an_output_that_is_an_input_is_refused(flag):
         ("in.csv --target y --rule magic", "no rule named"),
         ("in.csv --target y --rule montecarlo", "MonteCarlo"),
         ("in.csv --target y --horizon -1", "--horizon"),
+        ("in.csv --target y --horizon 1 --horizon 2", "--horizon takes one value"),
+        ("in.csv --target y --predictions new.csv", "--predictions takes one value"),
         ("in.csv --target y --decimal ;", "--decimal"),
         ("in.csv --target y --date-format dd/mm", "--date-format"),
         ("in.csv --target y --report old.csv", "also the file for --predictions"),

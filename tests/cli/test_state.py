@@ -3,6 +3,8 @@
 import os
 import shutil
 import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -204,3 +206,23 @@ def test_ctrl_c_does_not_wait_for_a_file_s_first_block(monkeypatch):
     monkeypatch.setattr("nexting.runs.run.TableRun.learn", compile_at_length)
     result = nexting("learn", saved(stream(), "in.csv"), "--target=y", "--state=run.nx")
     assert (result.status, finished, Path("run.nx").exists()) == (130, [], False)
+
+
+INTERRUPTED_IMPORT = """
+import signal, sys
+class Interrupt:
+    def find_spec(self, name, *_):
+        if name == LIBRARY:
+            signal.raise_signal(signal.SIGINT)
+sys.meta_path.insert(0, Interrupt())
+from nexting.cli import main
+main()
+"""
+
+
+@posix_only
+@pytest.mark.parametrize("library", ["typer", "numpy", "numba", "polars"])
+def test_ctrl_c_during_start_up_leaves_no_traceback(library):
+    script = INTERRUPTED_IMPORT.replace("LIBRARY", repr(library))
+    done = subprocess.run([sys.executable, "-c", script, "learn"], capture_output=True, check=False)
+    assert (done.returncode, done.stderr) == (130, b"")

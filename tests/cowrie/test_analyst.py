@@ -8,12 +8,12 @@ from cowrie.honeypot_logs import generated, learn, line, saved, visit
 from nexting.cli import run
 from nexting.cowrie import tracker
 from nexting.cowrie.analyst import Analyst
-from nexting.cowrie.course import STEPS_LEARNED
 from nexting.cowrie.events import texts
 from nexting.cowrie.generated import TELLING_BANNER, TELLING_NETWORK, generate
 from nexting.cowrie.kinds import IDS
 from nexting.cowrie.signs import SIGNS, in_words
 from nexting.cowrie.summary import summary
+from nexting.cowrie.trajectory import STEPS_LEARNED
 from nexting.rules import IDBD, LSTD, SwiftTD
 from nexting.state import load
 
@@ -24,9 +24,9 @@ def trained():
     return analyst, learn(analyst, generated(6000))
 
 
-def asked(findings):
-    kinds = [IDS[kind] for kind in findings.events["kind"]]
-    return list(zip(texts(findings.events["text"]["session"]), kinds, strict=True))
+def asked(predictions):
+    kinds = [IDS[kind] for kind in predictions.events["kind"]]
+    return list(zip(texts(predictions.events["text"]["session"]), kinds, strict=True))
 
 
 def labels(analyst):

@@ -13,11 +13,11 @@ from table_helpers import piped, rows_of, write
 from nexting.errors import InputError
 from nexting.sources.bookmarks import Bookmarks
 from nexting.state import Saveable, load
-from nexting.tables.findings import describe_columns, warnings
-from nexting.tables.options import Reading
+from nexting.tables.descriptions import describe_columns, warnings
+from nexting.tables.options import ReadOptions
 from nexting.tables.reader import TableReader
 
-READING = Reading(("y",), missing=("-200",))
+READING = ReadOptions(("y",), missing=("-200",))
 FAMILIES = [
     ["1", "2", "0.5", "-3e2", " 7 ", "-200", "1.234"],
     ["1,5", "2", "-200,0", "1,234", "0,125"],

@@ -10,7 +10,7 @@ from table_helpers import rows_of, write
 from nexting.errors import InputError
 from nexting.sources.bookmarks import Bookmarks
 from nexting.sources.lines import LineReader
-from nexting.tables.options import Reading
+from nexting.tables.options import ReadOptions
 from nexting.tables.reader import TableReader
 
 
@@ -23,7 +23,7 @@ def new_rows():
     bookmarks = Bookmarks()
 
     def new_rows(*paths):
-        reader = TableReader(Reading(("y",)), bookmarks=bookmarks)
+        reader = TableReader(ReadOptions(("y",)), bookmarks=bookmarks)
         blocks = list(reader.read(paths))
         for block in blocks:
             bookmarks.advance(block.mark)
@@ -89,7 +89,7 @@ def test_over_long_lines_can_be_left_out_and_counted(tmp_path):
 
 def test_follow_waits_for_whole_rows_and_survives_rotation_and_truncation(tmp_path):
     path, stop = write(tmp_path / "live.csv", "x,y\n0,0\n1,1"), threading.Event()
-    blocks = TableReader(Reading(("y",)), stop=stop).read([path], follow=True)
+    blocks = TableReader(ReadOptions(("y",)), stop=stop).read([path], follow=True)
 
     def arrived():
         return [row["y"] for row in rows_of([next(blocks)])]

@@ -6,7 +6,7 @@ import pytest
 from table_helpers import write
 
 from nexting.errors import InputError
-from nexting.tables.options import Reading
+from nexting.tables.options import ReadOptions
 from nexting.tables.reader import TableReader
 
 
@@ -49,7 +49,7 @@ def test_missing_marks(column):
 @pytest.mark.parametrize(("filler", "value"), [("", None), ("7", 7)])
 def test_a_fraction_after_400_000_rows(tmp_path, filler, value):
     path = write(tmp_path / "late.csv", "x,y\n" + f"{filler},1\n" * 400_000 + "0.4,1\n")
-    *_, last = TableReader(Reading(("y",))).read([path])
+    *_, last = TableReader(ReadOptions(("y",))).read([path])
     assert last.frames[-1]["x"][-2:].to_list() == [value, 0.4]
 
 

@@ -1,68 +1,45 @@
-"""The `nexting` command. Each subcommand has a file, and imports what is heavy only as it runs."""
+"""The `nexting` command. This file imports nothing slow, so that Ctrl-C is heard from the start."""
 
 import gc
+import os
+import signal
 import sys
 from collections.abc import Sequence
-from typing import Annotated
-
-import typer
-
-from nexting.cli.anticipate import anticipate
-from nexting.cli.cowrie import cowrie
-from nexting.cli.inspect import inspect
-from nexting.cli.learn import learn
-from nexting.cli.replicate import replicate
-from nexting.cli.sweep import sweep
-from nexting.cli.terminal import warn
-from nexting.errors import NextingError
+from types import FrameType
 
 MUST_MEND = 2
-BROKEN_PIPE = 141  # what a shell reports for SIGPIPE
-
-app = typer.Typer(
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["--help", "-h"], "max_content_width": 100},
-)
-app.command()(learn)
-app.command()(anticipate)
-app.command()(inspect)
-app.command()(cowrie)
-app.command()(replicate)
-app.command()(sweep)
-
-
-def _show_version(wanted: bool) -> None:
-    if wanted:
-        from importlib.metadata import version
-
-        print("nexting", version("nexting"))
-        raise typer.Exit
-
-
-@app.callback()
-def _options(
-    version: Annotated[
-        bool,
-        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
-    ] = False,
-) -> None:
-    """Predict what comes next in a stream, and learn from every example as it arrives."""
+INTERRUPTED, BROKEN_PIPE = 130, 141  # what a shell reports for SIGINT and SIGPIPE
 
 
 def main() -> None:
+    signal.signal(signal.SIGINT, _interrupt)
     # Searching Numba's and Polars's modules for garbage, again and again and once more on leaving,
     # would take a fifth of a short run.
     gc.set_threshold(100_000)
-    status = run()
+    try:
+        status = run()
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+    except KeyboardInterrupt:
+        status = INTERRUPTED
     gc.freeze()
     sys.exit(status)
 
 
+def _interrupt(number: int, frame: FrameType | None) -> None:
+    """Libraries turn an interrupt during their import into errors of their own, so leave then."""
+    while frame:
+        if frame.f_globals.get("__name__") == "importlib._bootstrap":
+            os._exit(INTERRUPTED)
+        frame = frame.f_back
+    raise KeyboardInterrupt
+
+
 def run(arguments: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status."""
+    from nexting.cli.app import app
+    from nexting.cli.terminal import warn
+    from nexting.errors import NextingError
+
     try:
         app(args=arguments, prog_name="nexting")
     except SystemExit as done:

@@ -21,22 +21,18 @@ def anticipate(
         list[str] | None,
         Option("--signal", metavar="COLUMN", help="Repeatable. Default: every numeric column."),
     ] = None,
-    predictions: options.Predictions = None,
-    state: options.State = None,
-    report: options.Report = None,
-    as_json: options.Json = False,
-    follow: options.Follow = False,
-    drop: options.Drop = None,
-    missing: options.Missing = None,
-    date_format: options.DateFormat = "",
-    decimal: options.Decimal = "",
-    encoding: options.Encoding = "utf-8",
+    *,
+    flags: options.RunFlags,
+    table: options.TableFlags,
 ) -> None:
     """For every signal and timescale, predict the signal's coming average."""
     from nexting.runs.anticipation import AnticipateRequest
     from nexting.runs.driver import Files
-    from nexting.tables.options import Reading
 
-    reading = Reading((), tuple(drop or ()), tuple(missing or ()), date_format, decimal)
+    reading = table.options()
     request = AnticipateRequest(tuple(timescales or ()), tuple(signals or ()), reading)
-    run_and_summarise(request, Files(files, predictions, state, report, follow, encoding), as_json)
+    run_and_summarise(
+        request,
+        Files(files, flags.predictions, flags.state, flags.report, flags.follow, table.encoding),
+        flags.as_json,
+    )

@@ -32,38 +32,40 @@ Threshold = Annotated[
     float | None,
     Option(metavar="RISK", help="Alert when a session's risk first passes this.  [default: 0.5]"),
 ]
-Follow = Annotated[
-    bool, Option("--follow", help="Keep reading the live logs, through rotations, until Ctrl-C.")
-]
 
 
 def cowrie(
     logs: Logs = None,
     outcome: Outcome = None,
-    predictions: options.Predictions = None,
     alerts: Alerts = None,
     threshold: Threshold = None,
-    report: options.Report = None,
-    state: options.State = None,
-    follow: Follow = False,
     rule: options.Rule = None,
-    as_json: options.Json = False,
+    *,
+    flags: options.RunFlags,
 ) -> None:
     """Predict which sessions of a Cowrie honeypot will escalate, and learn which signs tell."""
     if threshold is not None and not 0 <= threshold <= 1:
         raise BadParameter("it is a probability, from 0 to 1.", param_hint="--threshold")
-    streamed = [str(predictions), str(alerts)].count("-")
+    streamed = [str(flags.predictions), str(alerts)].count("-")
     if streamed > 1:
         raise BadParameter("--predictions already has standard output.", param_hint="--alerts")
     from nexting.cowrie.run import Request, analyse
 
     request = Request(
-        logs or [], outcome, rule, threshold, predictions, alerts, report, state, follow
+        logs or [],
+        outcome,
+        rule,
+        threshold,
+        flags.predictions,
+        alerts,
+        flags.report,
+        flags.state,
+        flags.follow,
     )
     with progress("events") as show:
         result, status = analyse(request, show)
     with redirect_stdout(sys.stderr if streamed else sys.stdout):
-        (say_json if as_json else _say_summary)(result)
+        (say_json if flags.as_json else _say_summary)(result)
     raise Exit(status)
 
 

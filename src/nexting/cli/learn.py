@@ -42,28 +42,20 @@ def learn(
         ),
     ] = None,
     rule: options.Rule = None,
-    predictions: options.Predictions = None,
-    state: options.State = None,
-    report: options.Report = None,
-    as_json: options.Json = False,
-    follow: options.Follow = False,
-    drop: options.Drop = None,
-    missing: options.Missing = None,
-    date_format: options.DateFormat = "",
-    decimal: options.Decimal = "",
-    encoding: options.Encoding = "utf-8",
+    *,
+    flags: options.RunFlags,
+    table: options.TableFlags,
 ) -> None:
     """Predict each row's target from its other columns and all earlier rows, then learn from it."""
     from nexting.runs import demo
     from nexting.runs.driver import Files
     from nexting.runs.learning import LearnRequest
-    from nexting.runs.target import Task
-    from nexting.tables.options import Reading
+    from nexting.runs.target import Problem
 
     request = LearnRequest(
         target=target if files else target or demo.TARGET,
-        reading=Reading((), tuple(drop or ()), tuple(missing or ()), date_format, decimal),
-        task=Task(task) if task else None,
+        reading=table.options(),
+        task=Problem(task) if task else None,
         positive=positive,
         horizon=horizon,
         no_history=no_history,
@@ -72,5 +64,12 @@ def learn(
     )
     with ExitStack() as stack:
         inputs = files or [str(stack.enter_context(demo.demo_file()))]
-        paths = Files(inputs, predictions, state, report, follow and bool(files), encoding)
-        run_and_summarise(request, paths, as_json, preface="" if files else demo.STORY)
+        paths = Files(
+            inputs,
+            flags.predictions,
+            flags.state,
+            flags.report,
+            flags.follow and bool(files),
+            table.encoding,
+        )
+        run_and_summarise(request, paths, flags.as_json, preface="" if files else demo.STORY)

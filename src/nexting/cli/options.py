@@ -1,29 +1,18 @@
-"""The options that several commands share."""
+"""The options that several commands share, each declared once."""
 
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, is_dataclass
+from functools import wraps
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-Predictions = Annotated[
-    Path | None,
-    Option("--predictions", metavar="PATH", help="Write predictions as CSV; - is standard output."),
-]
-State = Annotated[
-    Path | None,
-    Option(
-        "--state",
-        metavar="PATH",
-        help="Resume from this file if it exists, and save to it. No row is learned twice.",
-    ),
-]
-Report = Annotated[
-    Path | None, Option("--report", metavar="PATH", help="Write a self-contained HTML report.")
-]
+if TYPE_CHECKING:
+    from nexting.tables.options import ReadOptions
+
 Json = Annotated[bool, Option("--json", help="Print the summary as JSON.")]
-Follow = Annotated[
-    bool, Option("--follow", help="Keep reading the last file as it grows, until Ctrl-C.")
-]
 Rule = Annotated[
     str | None,
     Option(
@@ -32,19 +21,77 @@ Rule = Annotated[
         help="Learn by one rule, not the default mixture: idbd, autostep, rls... or module:Class.",
     ),
 ]
-Drop = Annotated[
-    list[str] | None, Option("--drop", metavar="COLUMN", help="Ignore a column. Repeatable.")
-]
-Missing = Annotated[
-    list[str] | None,
-    Option("--missing", metavar="MARK", help="Another mark of a missing cell. Repeatable."),
-]
-Encoding = Annotated[str, Option("--encoding", metavar="NAME", help="The files' text encoding.")]
-Decimal = Annotated[
-    str,
-    Option("--decimal", metavar="MARK", help="The decimal mark, . or , where 1,234 is unclear."),
-]
-DateFormat = Annotated[
-    str,
-    Option("--date-format", metavar="FORMAT", help="How dates are written, such as %d/%m/%Y."),
-]
+
+
+@dataclass(frozen=True)
+class OutputFlags:
+    """For any command that predicts."""
+
+    predictions: Annotated[
+        Path | None, Option(metavar="PATH", help="Write predictions as CSV; - is standard output.")
+    ] = None
+    report: Annotated[
+        Path | None, Option(metavar="PATH", help="Write a self-contained HTML report.")
+    ] = None
+    as_json: Json = False
+    follow: Annotated[
+        bool, Option("--follow", help="Keep reading, through rotations, until Ctrl-C.")
+    ] = False
+
+
+@dataclass(frozen=True)
+class RunFlags(OutputFlags):
+    """For any command that also learns."""
+
+    state: Annotated[
+        Path | None,
+        Option(
+            metavar="PATH",
+            help="Resume from this file if it exists, and save to it. No row is learned twice.",
+        ),
+    ] = None
+
+
+@dataclass(frozen=True)
+class TableFlags:
+    """For any command that reads a table."""
+
+    drop: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="Ignore a column. Repeatable.")
+    ] = None
+    missing: Annotated[
+        list[str] | None, Option(metavar="MARK", help="Another mark of a missing cell. Repeatable.")
+    ] = None
+    date_format: Annotated[
+        str, Option(metavar="FORMAT", help="How dates are written, such as %d/%m/%Y.")
+    ] = ""
+    decimal: Annotated[
+        str, Option(metavar="MARK", help="The decimal mark, . or , where 1,234 is unclear.")
+    ] = ""
+    encoding: Annotated[str, Option(metavar="NAME", help="The files' text encoding.")] = "utf-8"
+
+    def options(self) -> "ReadOptions":
+        from nexting.tables.options import ReadOptions
+
+        drop, missing = tuple(self.drop or ()), tuple(self.missing or ())
+        return ReadOptions((), drop, missing, self.date_format, self.decimal)
+
+
+def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """A parameter whose type is a dataclass stands for an option for each of its fields."""
+    own = inspect.signature(command).parameters
+    groups: dict[str, Any] = {n: p.annotation for n, p in own.items() if is_dataclass(p.annotation)}
+    fields = {name: inspect.signature(group).parameters for name, group in groups.items()}
+
+    @wraps(command)
+    def gathered(**values: Any) -> None:
+        for name, group in groups.items():
+            values[name] = group(**{field: values.pop(field) for field in fields[name]})
+        command(**values)
+
+    spread = [p for name in own for p in fields.get(name, {name: own[name]}).values()]
+    gathered.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
+        [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in spread]
+    )
+    gathered.__annotations__ = {parameter.name: parameter.annotation for parameter in spread}
+    return gathered

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from nexting.compiler.sparse import Floats
-from nexting.cowrie.course import PLACE
 from nexting.cowrie.events import NAMES, Events, texts, timestamp
 from nexting.cowrie.kinds import IDS, WORDS, Outcome
 from nexting.cowrie.sessions import LATER, Work
 from nexting.cowrie.signs import explained, in_words
+from nexting.cowrie.trajectory import PLACE
 
 MOST_REASONS = 3
 LEAST_REASON = 0.1  # in log odds

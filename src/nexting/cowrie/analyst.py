@@ -7,7 +7,7 @@ import numpy as np
 from nexting.compiler.contract import SUPERVISED, MatrixRule, Rule
 from nexting.compiler.sparse import Floats, Indices
 from nexting.compiler.step import step_of
-from nexting.cowrie import course
+from nexting.cowrie import trajectory
 from nexting.cowrie.alerts import Alerts
 from nexting.cowrie.episodes import UNLEARNED, Episodes
 from nexting.cowrie.events import Events
@@ -29,7 +29,7 @@ MATRIX_WEIGHTS = 1 << 7
 LATER_RULE = NStepTD(3, DiagonalKalman(drift=5e-6, variance=0.4))
 
 
-class Findings(NamedTuple):
+class Predictions(NamedTuple):
     """The events after which a prediction was made, those predictions, and the alerts."""
 
     events: Events
@@ -55,9 +55,9 @@ class Analyst(Saveable):
             self.first = Classifier(history=False)
             width = MATRIX_WEIGHTS if isinstance(rule, MatrixRule) else WEIGHTS
             value = ValueFunction(rule, width)
-        self.later = Episodes(value, width, course.ACTIVE)
+        self.later = Episodes(value, width, trajectory.ACTIVE)
 
-    def learn(self, events: Events) -> Findings:
+    def learn(self, events: Events) -> Predictions:
         events = self.tracker.known(events)
         work, risks = self.tracker.follow(events), np.zeros(len(events))
         firsts, laters = (np.flatnonzero(work.asked == kind) for kind in (FIRST, LATER))
@@ -68,7 +68,7 @@ class Analyst(Saveable):
         self.scorecard.record(work.sessions.take(work.decided[:, 0]), alerts)
         self.tracker.keep(work)
         asked = np.flatnonzero(work.asked)
-        return Findings(events.take(asked), risks[asked], alerts)
+        return Predictions(events.take(asked), risks[asked], alerts)
 
     def relevance(self) -> dict[str, float]:
         """The share of the first predictions' error that each sign now removes."""
@@ -99,12 +99,14 @@ class Analyst(Saveable):
 
     def _predict_later(self, work: Work, asking: Indices) -> Floats:
         sessions, rows, steps = work.sessions, work.rows[asking], work.steps[asking]
-        indices, values = course.features(steps, sessions["first_risk"][rows], self.later.width)
-        learned = steps[:, course.PLACE] < course.STEPS_LEARNED
+        indices, values = trajectory.features(steps, sessions["first_risk"][rows], self.later.width)
+        learned = steps[:, trajectory.PLACE] < trajectory.STEPS_LEARNED
         keys = np.where(learned, sessions["number"][rows], UNLEARNED)
         risks = self.later.observe_many(indices, values, keys, _labels(work, asking))
-        risks = risks.clip(course.LEAST_RISK, 1 - course.LEAST_RISK)  # TD's values are unbounded
-        cells = rows[learned], steps[learned, course.PLACE]
+        risks = risks.clip(
+            trajectory.LEAST_RISK, 1 - trajectory.LEAST_RISK
+        )  # TD's values are unbounded
+        cells = rows[learned], steps[learned, trajectory.PLACE]
         sessions["kinds"][cells], sessions["risks"][cells] = steps[learned, 0], risks[learned]
         return risks
 

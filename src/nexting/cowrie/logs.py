@@ -14,7 +14,7 @@ from threading import Event
 from nexting.cowrie.events import parse
 from nexting.cowrie.merging import Batch, Block, bounded, interleave, merge
 from nexting.errors import InputError
-from nexting.runs.ahead import ahead
+from nexting.runs.prefetch import prefetch
 from nexting.sources.bookmarks import Bookmarks, Prefix
 from nexting.sources.lines import LineReader, Lines
 from nexting.sources.source import Source, is_file
@@ -192,7 +192,7 @@ class Logs:
             files = [f for f in self.files if f.version not in self.finished]
             files = [file for file in files if file.path not in leaving]
             merged = merge([*streams, *((file.start or 0, self._unread(file)) for file in files)])
-            with ahead(merged, self.stop) as batches, suppress(_RotatedError):
+            with prefetch(merged, self.stop) as batches, suppress(_RotatedError):
                 yield from (batch or Batch(parse(b"")) for batch in batches)
                 self.finished.update(file.version for file in files)
                 return

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from nexting.cowrie.analyst import Analyst, Findings
+from nexting.cowrie.analyst import Analyst, Predictions
 from nexting.cowrie.events import NAMES, parse, texts
 from nexting.cowrie.generated import generate
 from nexting.cowrie.kinds import IDS
@@ -23,7 +23,7 @@ from nexting.errors import InputError, StateError
 from nexting.rules import named
 from nexting.runs.checkpoint import Checkpoint
 from nexting.runs.paths import check_paths
-from nexting.runs.predictions import PredictionFile, Written
+from nexting.runs.predictions import FileEnd, PredictionFile
 from nexting.state import Saveable, replace_file
 
 GENERATED_BATCH = 4096
@@ -57,7 +57,7 @@ class HoneypotRun(Saveable):
         self.generated = generated
         self.place = Place()
         self.generated_lines = 0
-        self.written: list[Written | None] = [None, None]  # of the predictions and the alerts
+        self.written: list[FileEnd | None] = [None, None]  # of the predictions and the alerts
 
     def describe(self) -> dict[str, Any]:
         return {"generated": self.generated, **summary(self.analyst)}
@@ -157,11 +157,11 @@ class _Feed:
         if not tracker.count("events") and tracker.malformed >= malformed:
             raise InputError(NO_EVENTS)
 
-    def _write(self, findings: Findings) -> None:
+    def _write(self, predictions: Predictions) -> None:
         if self.request.predictions:
-            self.predictions.write(_table(findings))
+            self.predictions.write(_table(predictions))
         if self.request.alerts:
-            lines = (f"{json.dumps(alert)}\n" for alert in findings.alerts.worded())
+            lines = (f"{json.dumps(alert)}\n" for alert in predictions.alerts.worded())
             self.alerts.write_lines("".join(lines).encode())
 
     def _save(self, with_report: bool = False) -> None:
@@ -186,14 +186,14 @@ class _Feed:
         return {**described, "files_passed_over": passed_over}
 
 
-def _table(findings: Findings) -> pl.DataFrame:
-    events = findings.events
+def _table(predictions: Predictions) -> pl.DataFrame:
+    events = predictions.events
     microseconds = (events["time"] * 1e6).round().astype(np.int64)
     return pl.DataFrame(
         [
             pl.Series("timestamp", microseconds).cast(pl.Datetime("us", "UTC")),
             *(pl.Series(name, texts(events["text"][name]), pl.String) for name in NAMES),
             pl.Series("event", IDS).gather(events["kind"]),
-            pl.Series("prediction", findings.risks),
+            pl.Series("prediction", predictions.risks),
         ]
     )

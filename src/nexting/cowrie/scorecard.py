@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from nexting.cowrie.alerts import Alerts
-from nexting.cowrie.course import STEPS_LEARNED
 from nexting.cowrie.kinds import IDS
+from nexting.cowrie.trajectory import STEPS_LEARNED
 from nexting.reports.recorder import Recorder, log_losses
 from nexting.state import Saveable
 

@@ -6,7 +6,6 @@ import numpy as np
 
 from nexting.compiler.jit import inline, kernel
 from nexting.compiler.sparse import Indices
-from nexting.cowrie.course import STEPS_LEARNED, write_step
 from nexting.cowrie.events import SHOWN
 from nexting.cowrie.kinds import ACCEPTED, BANNER, CLOSED, CONNECT, REFUSED
 from nexting.cowrie.signs import (
@@ -21,6 +20,7 @@ from nexting.cowrie.signs import (
     SILENT,
     write_signs,
 )
+from nexting.cowrie.trajectory import STEPS_LEARNED, write_step
 from nexting.models.encoding.contexts import find
 from nexting.models.encoding.crosses import crossed
 
@@ -73,7 +73,7 @@ class Work(NamedTuple):
     decided: Indices  # each predicted session whose outcome came, and the event before which it did
 
 
-class Desk(NamedTuple):
+class Workspace(NamedTuple):
     """All that the loop reads and writes, but for the events."""
 
     work: Work
@@ -86,38 +86,38 @@ class Desk(NamedTuple):
 
 @kernel
 def follow(
-    events: Any, ids: Indices, escalates: Any, lateness: float, most_open: int, desk: Desk
+    events: Any, ids: Indices, escalates: Any, lateness: float, most_open: int, workspace: Workspace
 ) -> None:
     """`ids` numbers each event's session from 0, and `escalates` says which kinds are outcomes."""
-    counts, places, sessions = desk.counts[0], desk.places[0], desk.work.sessions
+    counts, places, sessions = workspace.counts[0], workspace.places[0], workspace.work.sessions
     for e in range(len(events)):
         event, kind, places["event"] = events[e], events[e]["kind"], e
         counts["events"] += 1
-        _finish_closing(desk, event["time"], lateness)
-        row = desk.row_of[ids[e]]
+        _finish_closing(workspace, event["time"], lateness)
+        row = workspace.row_of[ids[e]]
         if row == NONE or sessions[row]["gone"]:
             if kind != CONNECT and kind != BANNER:
                 counts["orphans"] += 1
                 continue
-            _expire(desk, event["time"], most_open)
-            row = desk.row_of[ids[e]] = _begin(desk, event)
-        desk.work.rows[e] = row
+            _expire(workspace, event["time"], most_open)
+            row = workspace.row_of[ids[e]] = _begin(workspace, event)
+        workspace.work.rows[e] = row
         if kind == CLOSED:
-            _close(desk, row, event["time"], lateness)
+            _close(workspace, row, event["time"], lateness)
         elif escalates[kind]:
-            _decide(desk, row, 1.0)
+            _decide(workspace, row, 1.0)
         elif not sessions[row]["decided"] and (kind != CONNECT or event["telnet"]):
-            _advance(desk, sessions[row], event)
+            _advance(workspace, sessions[row], event)
 
 
 @kernel
-def _visitor(desk: Desk, session: Any) -> int:
+def _visitor(workspace: Workspace, session: Any) -> int:
     """The place of the session's address, which starts afresh if it is new or was forgotten."""
     key = np.uint64(session["address"] + 1)
-    place = find(desk.visitors, key)
+    place = find(workspace.visitors, key)
     if place < 0:
         place = -1 - place
-        new = desk.visitors[place]
+        new = workspace.visitors[place]
         new["key"], new["touched"], new["count"], new["last_time"] = key, session["number"], 0, 0
         new["endings"] = 0
         new["username"] = new["credentials"] = new["earlier_credentials"] = NONE
@@ -125,39 +125,39 @@ def _visitor(desk: Desk, session: Any) -> int:
 
 
 @inline
-def _begin(desk: Desk, event: Any) -> int:
-    counts, row = desk.counts[0], int(desk.places[0]["sessions"])
-    session = desk.work.sessions[row]
+def _begin(workspace: Workspace, event: Any) -> int:
+    counts, row = workspace.counts[0], int(workspace.places[0]["sessions"])
+    session = workspace.work.sessions[row]
     session["number"], session["key"] = counts["begun"], event["session"]
     session["sensor"], session["port"] = event["sensor"], event["port"]
     session["address"], session["subnet"] = event["address"], event["subnet"]
     session["network"], session["began"] = event["network"], event["time"]
-    visitor = desk.visitors[_visitor(desk, session)]
+    visitor = workspace.visitors[_visitor(workspace, session)]
     visitor["count"] += 1
     session["visit"], session["ending"] = visitor["count"], SILENT
     session["pause"] = abs(event["time"] - visitor["last_time"])
     visitor["touched"], visitor["last_time"] = session["number"], event["time"]
     counts["begun"] += 1
     counts["open"] += 1
-    desk.places[0]["sessions"] += 1
+    workspace.places[0]["sessions"] += 1
     return row
 
 
 @inline
-def _advance(desk: Desk, session: Any, event: Any) -> None:
+def _advance(workspace: Workspace, session: Any, event: Any) -> None:
     """The first prediction comes at the banner, or at whatever comes in its place."""
-    counts, e, kind = desk.counts[0], desk.places[0]["event"], event["kind"]
-    visitor = desk.visitors[_visitor(desk, session)]
+    counts, e, kind = workspace.counts[0], workspace.places[0]["event"], event["kind"]
+    visitor = workspace.visitors[_visitor(workspace, session)]
     if not session["predicted"]:
-        desk.work.asked[e] = FIRST
+        workspace.work.asked[e] = FIRST
         session["predicted"], session["banner"], session["ending"] = True, event["banner"], NO_LOGIN
         session["base_rate"] = (counts["escalated"] + 0.5) / (counts["labelled"] + 1)
         write_signs(session, visitor)
     else:
-        desk.work.asked[e] = LATER
+        workspace.work.asked[e] = LATER
         if kind < REFUSED:
             session["client"] = crossed(session["client"], event["all_details"])
-        write_step(session, event, desk.work.steps[e])
+        write_step(session, event, workspace.work.steps[e])
         session["steps"] += 1
         session["previous"] = kind
     if kind in (REFUSED, ACCEPTED):
@@ -169,62 +169,62 @@ def _advance(desk: Desk, session: Any, event: Any) -> None:
 
 
 @inline
-def _close(desk: Desk, row: int, time: float, lateness: float) -> None:
-    session, places = desk.work.sessions[row], desk.places[0]
+def _close(workspace: Workspace, row: int, time: float, lateness: float) -> None:
+    session, places = workspace.work.sessions[row], workspace.places[0]
     if not lateness or session["decided"] or session["ending"] != LOGGED_IN:
-        _drop(desk, row, 0.0)
+        _drop(workspace, row, 0.0)
     elif not session["closed_at"]:
-        session["closed"], session["closed_at"] = time, desk.counts[0]["events"]
-        desk.closing[places["closing"]] = row
+        session["closed"], session["closed_at"] = time, workspace.counts[0]["events"]
+        workspace.closing[places["closing"]] = row
         places["closing"] += 1
 
 
 @inline
-def _finish_closing(desk: Desk, time: float, lateness: float) -> None:
-    places = desk.places[0]
+def _finish_closing(workspace: Workspace, time: float, lateness: float) -> None:
+    places = workspace.places[0]
     while places["longest_closed"] < places["closing"]:
-        row = desk.closing[places["longest_closed"]]
-        session = desk.work.sessions[row]
+        row = workspace.closing[places["longest_closed"]]
+        session = workspace.work.sessions[row]
         if not session["gone"] and abs(time - session["closed"]) < lateness:
             break
-        _drop(desk, row, 0.0)
+        _drop(workspace, row, 0.0)
         places["longest_closed"] += 1
 
 
 @inline
-def _expire(desk: Desk, time: float, most_open: int) -> None:
+def _expire(workspace: Workspace, time: float, most_open: int) -> None:
     """Make room for one more session, and drop those that have been open too long."""
-    counts, places = desk.counts[0], desk.places[0]
+    counts, places = workspace.counts[0], workspace.places[0]
     while places["oldest"] < places["sessions"]:
-        oldest = desk.work.sessions[places["oldest"]]
+        oldest = workspace.work.sessions[places["oldest"]]
         recent = abs(time - oldest["began"]) < LONGEST_SESSION
         if not oldest["gone"] and recent and counts["open"] < most_open:
             break
         counts["expired"] += not oldest["decided"]
-        _drop(desk, places["oldest"], np.nan)
+        _drop(workspace, places["oldest"], np.nan)
         places["oldest"] += 1
 
 
 @inline
-def _drop(desk: Desk, row: int, label: float) -> None:
-    _decide(desk, row, label)
-    desk.counts[0]["open"] -= not desk.work.sessions[row]["gone"]
-    desk.work.sessions[row]["gone"] = True
+def _drop(workspace: Workspace, row: int, label: float) -> None:
+    _decide(workspace, row, label)
+    workspace.counts[0]["open"] -= not workspace.work.sessions[row]["gone"]
+    workspace.work.sessions[row]["gone"] = True
 
 
 @kernel
-def _decide(desk: Desk, row: int, label: float) -> None:
+def _decide(workspace: Workspace, row: int, label: float) -> None:
     """The label is 1 if the session escalated, 0 if it did not, and NaN if none will come."""
-    session, counts, places = desk.work.sessions[row], desk.counts[0], desk.places[0]
+    session, counts, places = workspace.work.sessions[row], workspace.counts[0], workspace.places[0]
     if session["decided"]:
         return
     session["decided"], session["label"] = True, label
     if label == label:
-        visitor = desk.visitors[_visitor(desk, session)]
+        visitor = workspace.visitors[_visitor(workspace, session)]
         ending = ESCALATED if label else session["ending"]
         visitor["endings"] = (8 * visitor["endings"] + ending) % 8**ENDINGS_KEPT
     if session["predicted"]:
-        outcome = desk.work.decided[places["decided"]]
+        outcome = workspace.work.decided[places["decided"]]
         outcome[0], outcome[1] = row, places["event"]
         places["decided"] += 1
         counts["labelled"] += label == label

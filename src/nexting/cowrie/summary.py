@@ -8,7 +8,7 @@ from nexting.cowrie.scorecard import BASELINE
 from nexting.cowrie.signs import SIGNS
 from nexting.reports.recorder import MODEL, Recorder
 
-Table = tuple[list[str], list[list[Any]]]
+Listing = tuple[list[str], list[list[Any]]]
 
 GENERATED = (
     "This log is generated, not real. Its intruders share a banner at first, and midway they "
@@ -63,8 +63,8 @@ def _accuracy(recorder: Recorder) -> dict[str, Any]:
 def _changes(recorder: Recorder) -> dict[str, dict[str, list[float]]]:
     """The signs whose mean relevance differs most between the first and last thirds of the run."""
     third = max(1, len(recorder.relevance.rows) // 3)
-    courses = recorder.relevance.leading(len(SIGNS))
-    ends = {n: [float(c[:third].mean()), float(c[-third:].mean())] for n, c in courses.items()}
+    shares = recorder.relevance.leading(len(SIGNS))
+    ends = {n: [float(s[:third].mean()), float(s[-third:].mean())] for n, s in shares.items()}
 
     def most(direction: int) -> dict[str, list[float]]:
         change = {name: direction * (now - then) for name, (then, now) in ends.items()}
@@ -117,14 +117,14 @@ def changes(result: dict[str, Any]) -> list[str]:
     ]
 
 
-def accuracy_table(result: dict[str, Any]) -> Table:
+def accuracy_table(result: dict[str, Any]) -> Listing:
     groups = {"all sessions": "first_predictions", "first-seen addresses": "first_seen_addresses"}
     keys = "sessions", "log_loss", "base_rate_log_loss"
     rows = [[name, *(result[group][key] for key in keys)] for name, group in groups.items()]
     return ["First prediction", "Sessions", "Log loss", "Base rate's"], rows
 
 
-def calibration_table(result: dict[str, Any]) -> Table:
+def calibration_table(result: dict[str, Any]) -> Listing:
     """For all sessions, and beside it for first-seen addresses."""
     new = {cell["from"]: cell for cell in result["first_seen_addresses"]["calibration"]}
 
@@ -141,7 +141,7 @@ def calibration_table(result: dict[str, Any]) -> Table:
     return ["Calibration", "Sessions", *outcomes, "First-seen", *outcomes], rows
 
 
-def events_table(result: dict[str, Any]) -> Table:
+def events_table(result: dict[str, Any]) -> Listing:
     rows = [
         [
             WORDS[kind],

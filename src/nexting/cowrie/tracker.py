@@ -3,10 +3,10 @@
 import numpy as np
 
 from nexting.compiler.sparse import Indices
-from nexting.cowrie.course import PARTS
 from nexting.cowrie.events import Events
 from nexting.cowrie.kinds import BANNER, IDS, MALFORMED, UNKNOWN, Outcome
-from nexting.cowrie.sessions import COUNTS, NONE, PLACES, SESSION, VISITOR, Desk, Work, follow
+from nexting.cowrie.sessions import COUNTS, NONE, PLACES, SESSION, VISITOR, Work, Workspace, follow
+from nexting.cowrie.trajectory import PARTS
 from nexting.state import Saveable
 
 MOST_OPEN = 20_000
@@ -36,10 +36,10 @@ class Tracker(Saveable):
         kept = len(self.sessions)
         keys = np.concatenate([self.sessions["key"], events["session"]])
         ids = np.unique(keys, return_inverse=True)[1]
-        desk = self._desk(ids, len(events), int(np.sum(events["kind"] <= BANNER)))
+        workspace = self._workspace(ids, len(events), int(np.sum(events["kind"] <= BANNER)))
         escalates = np.array([name in self.outcome.ids for name in IDS])
-        follow(events, ids[kept:], escalates, self.outcome.lateness, MOST_OPEN, desk)
-        work, places = desk.work, desk.places[0]
+        follow(events, ids[kept:], escalates, self.outcome.lateness, MOST_OPEN, workspace)
+        work, places = workspace.work, workspace.places[0]
         return work._replace(
             sessions=work.sessions[: places["sessions"]], decided=work.decided[: places["decided"]]
         )
@@ -47,7 +47,7 @@ class Tracker(Saveable):
     def keep(self, work: Work) -> None:
         self.sessions = work.sessions.compress(~work.sessions["gone"])
 
-    def _desk(self, ids: Indices, events: int, beginnings: int) -> Desk:
+    def _workspace(self, ids: Indices, events: int, beginnings: int) -> Workspace:
         kept = len(self.sessions)
         sessions = np.zeros(kept + beginnings, SESSION)
         sessions[:kept] = self.sessions
@@ -60,4 +60,4 @@ class Tracker(Saveable):
         shapes = events, events, (events, PARTS), (len(sessions), 2)
         work = Work(sessions, *(np.zeros(shape, np.int64) for shape in shapes))
         closing = np.concatenate([closing, np.zeros(events, np.int64)])
-        return Desk(work, row_of, closing, self.visitors, self.counts, places)
+        return Workspace(work, row_of, closing, self.visitors, self.counts, places)

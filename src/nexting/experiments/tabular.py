@@ -12,10 +12,10 @@ from nexting.compiler.sparse import Floats
 from nexting.errors import InputError
 from nexting.experiments.protocol import check_whole
 from nexting.features.scaling import Standardizer
-from nexting.runs.target import Labels, label
-from nexting.tables import findings
+from nexting.runs.target import BinaryLabels, label
+from nexting.tables import descriptions
 from nexting.tables.columns import NUMBER
-from nexting.tables.options import Reading
+from nexting.tables.options import ReadOptions
 from nexting.tables.reader import TableReader
 from nexting.tasks import Recording, Table
 
@@ -45,11 +45,11 @@ def read_task(
         raise InputError(f"shuffle must be true or false, not {shuffle!r}.")
     try:
         options = _texts(drop), _texts(missing), str(date_format), str(decimal)
-        reader = TableReader(Reading((target,), *options), encoding=str(encoding))
+        reader = TableReader(ReadOptions((target,), *options), encoding=str(encoding))
         frame = _read(Path(file), reader)
     except InputError as error:
         raise InputError(_with_keys(str(error))) from error
-    for doubt in *reader.remarks, *findings.warnings(reader.schema, reader.reading):
+    for doubt in *reader.remarks, *descriptions.warnings(reader.schema, reader.reading):
         warn(_with_keys(doubt))
     if target not in frame.columns or not frame[target].count():
         raise InputError(f"{file} has no value of {target!r} to learn from.")
@@ -93,7 +93,7 @@ def _as_numbers(target: pl.Series) -> pl.Series:
         return target
     if target.dtype != pl.String or len(set(map(label, target.drop_nulls().unique()))) != 2:
         raise InputError(f"The target {target.name!r} must hold numbers, or one of two words.")
-    return pl.Series(target.name, Labels().encode(target, first_row=1), nan_to_null=True)
+    return pl.Series(target.name, BinaryLabels().encode(target, first_row=1), nan_to_null=True)
 
 
 def _inputs(frame: pl.DataFrame) -> Floats:

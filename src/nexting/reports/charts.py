@@ -48,15 +48,15 @@ def calibration_chart(bins: Sequence[Mapping[str, float]]) -> Element:
 
 def share_chart(x: Floats, shares: Mapping[str, Floats], across: Axis, caption: str) -> Element:
     """A strip for each name, showing its share over time. All strips have the same scale."""
-    up = Axis(0.0, max(float(course.max()) for course in shares.values()))
+    up = Axis(0.0, max(float(history.max()) for history in shares.values()))
     edges = across.fraction(np.concatenate([x[:1], x, x[-1:]]))
     cells = []
-    for name, course in shares.items():
-        area = tag("path", d=_path(edges, up.fraction(np.pad(course, 1))), class_="area series0")
+    for name, history in shares.items():
+        area = tag("path", d=_path(edges, up.fraction(np.pad(history, 1))), class_="area series0")
         cells += [
             tag("span", shorten(name, LONGEST_NAME), class_="name"),
             _canvas([*_grid(across, None), area], f"The share of {shorten(name, LONGEST_NAME)}"),
-            tag("span", f"{course[-1]:.0%}", class_="now"),
+            tag("span", f"{history[-1]:.0%}", class_="now"),
         ]
     footer = tag("div", _labels(across, "left"), tag("figcaption", caption), class_="footer")
     return tag("figure", *cells, footer, class_="shares")

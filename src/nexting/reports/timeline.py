@@ -88,17 +88,18 @@ class Snapshots(Saveable):
             self.interval *= 2
 
     def leading(self, count: int) -> dict[str, Floats]:
-        """The course of the `count` names that have mattered most, the greatest now first."""
+        """The history of the `count` names that have mattered most, the greatest now first."""
         names = dict.fromkeys(name for shares in self.shares for name in shares)
-        courses = {name: np.array([s.get(name, 0.0) for s in self.shares]) for name in names}
+        histories = {name: np.array([s.get(name, 0.0) for s in self.shares]) for name in names}
         # Both what mattered for long and what matters now deserve a place.
-        weights = {name: course.mean() + course[-1] / 2 for name, course in courses.items()}
+        weights = {name: history.mean() + history[-1] / 2 for name, history in histories.items()}
         least = NEGLIGIBLE * max(weights.values(), default=0)
         chosen = [
             n for n in nlargest(count, weights, key=weights.__getitem__) if weights[n] > least
         ]
         return {
-            name: courses[name] for name in sorted(chosen, key=lambda n: -round(courses[n][-1], 1))
+            name: histories[name]
+            for name in sorted(chosen, key=lambda n: -round(histories[n][-1], 1))
         }
 
 

@@ -15,9 +15,9 @@ from nexting.runs.checkpoint import Checkpoint
 from nexting.runs.driver import Files
 from nexting.runs.run import TableRun
 from nexting.tables.columns import NUMBER
-from nexting.tables.findings import counted
+from nexting.tables.descriptions import counted
 from nexting.tables.names import fold, listed
-from nexting.tables.options import Reading
+from nexting.tables.options import ReadOptions
 from nexting.tables.schema import Schema
 
 ROWS_PREVIEWED = 1000
@@ -30,7 +30,7 @@ class AnticipateRequest:
 
     timescales: tuple[float, ...] = ()
     signals: tuple[str, ...] = ()
-    reading: Reading = Reading()  # noqa: RUF009
+    reading: ReadOptions = ReadOptions()  # noqa: RUF009
 
     def open(self, checkpoint: Checkpoint, files: Files) -> "Anticipation":
         timescales = [
@@ -71,7 +71,7 @@ def _spelled(values: Iterable[object]) -> str | None:
 class Anticipation(TableRun):
     block_bytes = 1 << 18  # a cell costs far more than in `learn`, and Ctrl-C waits for a block
 
-    def __init__(self, reading: Reading, timescales: list[float]) -> None:
+    def __init__(self, reading: ReadOptions, timescales: list[float]) -> None:
         super().__init__(reading, dict.fromkeys(reading.required, NUMBER))
         self.timescales = timescales
         self.signals: list[str] = []

@@ -12,16 +12,16 @@ from typing import Any, Protocol
 import polars as pl
 
 from nexting.errors import InputError, NextingError
-from nexting.runs.ahead import ahead
 from nexting.runs.checkpoint import Checkpoint
 from nexting.runs.paths import check_paths
 from nexting.runs.predictions import PredictionFile
+from nexting.runs.prefetch import prefetch
 from nexting.runs.run import TableRun
 from nexting.sources.source import Name, is_file
 from nexting.state import replace_file
 from nexting.tables.names import MOST_COLUMNS
-from nexting.tables.options import Reading
-from nexting.tables.reader import Block, TableReader
+from nexting.tables.options import ReadOptions
+from nexting.tables.reader import Batch, TableReader
 from nexting.tables.schema import Schema
 
 LATE_COLUMNS = 300  # more than these, after the first rows, suggest keys that never repeat
@@ -39,7 +39,7 @@ class Files:
     encoding: str = "utf-8"
 
     def preview(
-        self, reading: Reading, rows: int, only_required: bool = False
+        self, reading: ReadOptions, rows: int, only_required: bool = False
     ) -> Iterator[tuple[pl.DataFrame, Schema]]:
         """The first rows, as far as they are in files: a pipe cannot be read twice."""
         reader = TableReader(reading, encoding=self.encoding, only_required=only_required)
@@ -58,23 +58,23 @@ class Request(Protocol):
 
 
 @dataclass
-class Outcome:
+class Ending:
     summary: dict[str, Any]
     exit_status: int
 
 
-def drive(request: Request, files: Files, progress: Progress = lambda *_: None) -> Outcome:
+def drive(request: Request, files: Files, progress: Progress = lambda *_: None) -> Ending:
     """Learn from every new row. Reading, learning and writing each have a thread."""
     outputs = {"--predictions": files.predictions, "--state": files.state, "--report": files.report}
     check_paths(files.inputs, outputs)
     with Checkpoint(files.state) as checkpoint:
         run = request.open(checkpoint, files)
-        run.keeps_course = bool(files.state or files.report)
+        run.tracks_relevance = bool(files.state or files.report)
         output = PredictionFile(files.predictions, bool(run.schema.rows), run.written)
         with output, ThreadPoolExecutor(1, "writer") as writer:
             summary = _Drive(run, files, checkpoint, output, writer).run_through(progress)
     # Ctrl-C is the ordinary end of --follow.
-    return Outcome(summary, 0 if files.follow else checkpoint.exit_status)
+    return Ending(summary, 0 if files.follow else checkpoint.exit_status)
 
 
 @dataclass
@@ -100,7 +100,7 @@ class _Drive:
 
     def run_through(self, progress: Progress) -> dict[str, Any]:
         blocks = self.reader.read(self.files.inputs, self.files.follow)
-        with ahead(blocks, self.checkpoint.stop) as arriving:
+        with prefetch(blocks, self.checkpoint.stop) as arriving:
             for block in self._saving_on_error(arriving):
                 if self.checkpoint.signal and not self.piped:
                     continue  # what was read ahead can be read again
@@ -122,7 +122,7 @@ class _Drive:
             self._report()
         return self._summary()
 
-    def _saving_on_error(self, blocks: Iterator[Block | None]) -> Iterator[Block | None]:
+    def _saving_on_error(self, blocks: Iterator[Batch | None]) -> Iterator[Batch | None]:
         """A file can be mended and read again from the last save, but a pipe cannot."""
         try:
             yield from blocks
@@ -131,7 +131,7 @@ class _Drive:
                 self._save()
             raise
 
-    def _learn(self, block: Block) -> None:
+    def _learn(self, block: Batch) -> None:
         if self.run.schema.rows == self.rows_before > 0:
             # So that the state knows where these predictions begin, should this run be killed.
             self._write(self.run.no_predictions())

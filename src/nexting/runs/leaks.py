@@ -13,7 +13,7 @@ MOST_PARTS = 8
 ROUNDING = 1e-3  # of the target's spread
 
 
-class LeakWatch(Saveable):
+class LeakDetector(Saveable):
     """Keeps the first rows that have a target, until there are enough to judge."""
 
     def __init__(self) -> None:

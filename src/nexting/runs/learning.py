@@ -16,14 +16,14 @@ from nexting.models.regressor import Regressor
 from nexting.rules import named
 from nexting.runs.checkpoint import Checkpoint
 from nexting.runs.driver import Files
-from nexting.runs.leaks import LeakWatch
+from nexting.runs.leaks import LeakDetector
 from nexting.runs.run import TableRun
 from nexting.runs.scores import Scores
-from nexting.runs.target import ROWS_PREVIEWED, Choice, Labels, Task, choose_task, label
+from nexting.runs.target import ROWS_PREVIEWED, BinaryLabels, Choice, Problem, choose_task, label
 from nexting.tables.cells import frame_of
 from nexting.tables.columns import NUMBER
 from nexting.tables.names import fold, listed, matches, quoted
-from nexting.tables.options import Reading
+from nexting.tables.options import ReadOptions
 from nexting.tables.schema import Schema
 
 LEVEL = 0.9
@@ -34,8 +34,8 @@ class LearnRequest:
     """The flags of `nexting learn`. None is a flag that was not given."""
 
     target: str | None = None
-    reading: Reading = Reading()  # noqa: RUF009
-    task: Task | None = None
+    reading: ReadOptions = ReadOptions()  # noqa: RUF009
+    task: Problem | None = None
     positive: str | None = None
     horizon: int | None = None
     no_history: bool = False
@@ -65,7 +65,7 @@ class LearnRequest:
     def _begin(self, files: Files, rule: Any) -> "Learning":
         if not self.target or not self.target.strip():
             raise InputError("Name the column to predict with --target.")
-        if self.positive is not None and self.task == Task.REGRESSION:
+        if self.positive is not None and self.task == Problem.REGRESSION:
             raise InputError("--positive names a class, so it cannot go with --task regression.")
         target = self.target.strip()
         groups = self._groups()
@@ -73,15 +73,15 @@ class LearnRequest:
         if matches(target, crossed) or any(len(group) < 2 for group in groups):
             raise InputError("--cross takes two or more columns other than the target, as in A,B.")
         reading = replace(self.reading, required=(target, *crossed))
-        task = Task.CLASSIFICATION if self.positive is not None else self.task
+        task = Problem.CLASSIFICATION if self.positive is not None else self.task
         choice = Choice(task, NUMBER)
-        if task != Task.REGRESSION:
+        if task != Problem.REGRESSION:
             preview = files.preview(reading, ROWS_PREVIEWED, only_required=True)
             choice = choose_task(target, (frame for frame, _ in preview))
         run = Learning(reading, choice.kind, self.horizon or 0, not self.no_history, rule)
         run.crosses = groups
         if chosen := task or choice.task:
-            run.take_on(chosen, Labels(self.positive, None if task else choice.negative))
+            run.take_on(chosen, BinaryLabels(self.positive, None if task else choice.negative))
         return run
 
     def _groups(self) -> list[list[str]]:
@@ -93,18 +93,20 @@ def _spelled(crosses: list[list[str]]) -> str | None:
 
 
 class Learning(TableRun):
-    def __init__(self, reading: Reading, kind: str, horizon: int, history: bool, rule: Any) -> None:
+    def __init__(
+        self, reading: ReadOptions, kind: str, horizon: int, history: bool, rule: Any
+    ) -> None:
         self.target = reading.required[0]
         super().__init__(reading, {self.target: kind})
         self.horizon, self.history, self.rule = horizon, history, rule
         self.crosses: list[list[str]] = []
         self.task: str | None = None
-        self.labels: Labels | None = None
+        self.labels: BinaryLabels | None = None
         self.scores = Scores(binary=False, horizon=0)
-        self.leaks = LeakWatch()
+        self.leaks = LeakDetector()
 
-    def take_on(self, task: Task, labels: Labels) -> None:
-        binary = task == Task.CLASSIFICATION
+    def take_on(self, task: Problem, labels: BinaryLabels) -> None:
+        binary = task == Problem.CLASSIFICATION
         kind = Classifier if binary else Regressor
         self.model = kind(history=self.history, horizon=self.horizon, rule=self.rule)
         self.task = task.value
@@ -116,7 +118,7 @@ class Learning(TableRun):
         cells = frame.get_column(self.target, default=unknown)
         if self.model is None:  # a pipe gives only its first row to go by
             words = isinstance(cells[0], str)
-            self.take_on(Task.CLASSIFICATION if words else Task.REGRESSION, Labels())
+            self.take_on(Problem.CLASSIFICATION if words else Problem.REGRESSION, BinaryLabels())
         y = self._targets(cells, first_row)
         others = [series for series in frame.get_columns() if series.name != self.target]
         inputs = frame_of(others, len(frame))
@@ -125,7 +127,7 @@ class Learning(TableRun):
         # A column that has had no value yet is not in the frame.
         present = [group for group in self.crosses if set(group) <= set(inputs.columns)]
         inputs = with_crosses(inputs, present) if present else inputs
-        parts = self.scores.recorder.slices(len(y)) if self.keeps_course else [slice(None)]
+        parts = self.scores.recorder.slices(len(y)) if self.tracks_relevance else [slice(None)]
         forecasts = np.concatenate([self._forecast(inputs, y, part) for part in parts])
         return self._lines(first_row, y, forecasts)
 
@@ -147,7 +149,7 @@ class Learning(TableRun):
             forecasts = self.model.learn_many(inputs, y)[:, None]
         else:
             forecasts = self.model.learn_many_with_intervals(inputs, y, LEVEL)
-        self.scores.add(y, forecasts, self.relevance if self.keeps_course else None)
+        self.scores.add(y, forecasts, self.relevance if self.tracks_relevance else None)
         return np.asarray(forecasts)
 
     def _lines(self, first_row: int, y: Floats, forecasts: Floats) -> pl.DataFrame:

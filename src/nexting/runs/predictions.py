@@ -22,7 +22,7 @@ CONTROL = r"[\p{Cc}&&[^\t\n]]"
 
 
 @dataclass(frozen=True)
-class Written(Settings):
+class FileEnd(Settings):
     """Where a predictions file ended when the state was saved, and its last bytes there."""
 
     size: int
@@ -37,7 +37,7 @@ class PredictionFile:
     """
 
     def __init__(
-        self, path: Path | None, resumed: bool = False, written: Written | None = None
+        self, path: Path | None, resumed: bool = False, written: FileEnd | None = None
     ) -> None:
         self.path = path
         self.resumed = resumed
@@ -69,7 +69,7 @@ class PredictionFile:
             rest = rest[self.file.write(rest) :]
         self.file.flush()
 
-    def sync(self) -> Written | None:
+    def sync(self) -> FileEnd | None:
         """Put the lines safely on disk. Keep the result in the state that is saved next."""
         if self.path is None or self.file is None or not self.on_disk:
             return self.written
@@ -103,10 +103,10 @@ class PredictionFile:
                 file.write(b"\n")
 
 
-def _written(path: Path, size: int) -> Written:
+def _written(path: Path, size: int) -> FileEnd:
     with path.open("rb") as file:
         file.seek(max(0, size - TAIL_BYTES))
-        return Written(size, Prefix().plus(file.read(min(size, TAIL_BYTES))))
+        return FileEnd(size, Prefix().plus(file.read(min(size, TAIL_BYTES))))
 
 
 def _csv(frame: pl.DataFrame) -> bytes:

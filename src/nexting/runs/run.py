@@ -7,13 +7,13 @@ from typing import Any, ClassVar
 import polars as pl
 
 from nexting.errors import InputError
-from nexting.runs.predictions import Written
+from nexting.runs.predictions import FileEnd
 from nexting.sources.bookmarks import Bookmarks
 from nexting.state import Saveable
-from nexting.tables import findings
-from nexting.tables.columns import Column
-from nexting.tables.options import Reading
-from nexting.tables.reader import Block
+from nexting.tables import descriptions
+from nexting.tables.columns import ColumnType
+from nexting.tables.options import ReadOptions
+from nexting.tables.reader import Batch
 from nexting.tables.schema import Schema
 
 
@@ -22,15 +22,15 @@ class TableRun(Saveable):
 
     block_bytes: ClassVar[int | None] = None  # None suits the block to the table
 
-    def __init__(self, reading: Reading, pinned: Mapping[str, str]) -> None:
+    def __init__(self, reading: ReadOptions, pinned: Mapping[str, str]) -> None:
         self.reading = reading
-        self.schema = Schema(columns={n: Column(k, final=True) for n, k in pinned.items()})
+        self.schema = Schema(columns={n: ColumnType(k, final=True) for n, k in pinned.items()})
         self.bookmarks = Bookmarks()
-        self.written: Written | None = None
-        self.keeps_course = False  # whether to gather what only a report would show
+        self.written: FileEnd | None = None
+        self.tracks_relevance = False  # whether to gather what only a report would show
         self.model: Any = None  # made at the first row, if not before
 
-    def learn(self, block: Block) -> pl.DataFrame:
+    def learn(self, block: Batch) -> pl.DataFrame:
         """Learn the rows, and return their predictions."""
         parts, row = [], self.schema.rows + 1
         for frame in block.frames:
@@ -55,13 +55,13 @@ class TableRun(Saveable):
         """The summary, as `--json` prints it."""
         return {
             "rows": self.schema.rows,
-            "columns": findings.describe_columns(self.schema),
+            "columns": descriptions.describe_columns(self.schema),
             "model": self.model.describe() if self.model else {},
-            "notes": list(findings.facts(self.schema)),
-            "warnings": list(findings.warnings(self.schema, self.reading)),
+            "notes": list(descriptions.facts(self.schema)),
+            "warnings": list(descriptions.warnings(self.schema, self.reading)),
         }
 
-    def resume(self, reading: Reading, settings: Iterable[tuple[str, object, object]]) -> None:
+    def resume(self, reading: ReadOptions, settings: Iterable[tuple[str, object, object]]) -> None:
         """Go on with these flags. One that is left out keeps its saved value.
 
         How cells are read may change. The `settings`, each a flag with its given and its saved

@@ -19,13 +19,13 @@ ENOUGH_TARGETS = 200
 YES = frozenset({"1", "yes", "y", "true", "t", "on", "up", "positive", "pos", "high", "present"})
 
 
-class Task(StrEnum):
+class Problem(StrEnum):
     REGRESSION = "regression"
     CLASSIFICATION = "classification"
 
 
 class Choice(NamedTuple):
-    task: Task | None = None
+    task: Problem | None = None
     kind: str = ""  # of the column
     negative: str | None = None  # the number that is not 1, where numbers were taken for classes
 
@@ -43,15 +43,15 @@ def choose_task(name: str, frames: Iterable[pl.DataFrame]) -> Choice:
         if len(numbers) > 2 and counts[NUMBER] > counts[TEXT] + ENOUGH_TARGETS:
             break
     if counts[TEXT] > counts[NUMBER] and len(numbers) <= 2:
-        return Choice(Task.CLASSIFICATION, TEXT)
+        return Choice(Problem.CLASSIFICATION, TEXT)
     if not numbers:
         return Choice()
     if numbers <= {0, 1} or numbers == {-1, 1}:
-        return Choice(Task.CLASSIFICATION, NUMBER, "-1" if -1 in numbers else "0")
-    return Choice(Task.REGRESSION, NUMBER)
+        return Choice(Problem.CLASSIFICATION, NUMBER, "-1" if -1 in numbers else "0")
+    return Choice(Problem.REGRESSION, NUMBER)
 
 
-class Labels(Saveable):
+class BinaryLabels(Saveable):
     """Two labels as 0 and 1. Unless it is a word such as yes, the first one met is 0.
 
     If the user names the `positive` label, every other is 0.

@@ -53,10 +53,10 @@ CLASSES = {
     "Bookmarks": "nexting.sources.bookmarks:Bookmarks",
     "Prefix": "nexting.sources.bookmarks:Prefix",
     # tables
-    "Clock": "nexting.tables.schema:Clock",
-    "Column": "nexting.tables.columns:Column",
-    "Fault": "nexting.tables.schema:Fault",
-    "Reading": "nexting.tables.options:Reading",
+    "Clock": "nexting.tables.schema:TimeOrder",
+    "Column": "nexting.tables.columns:ColumnType",
+    "Fault": "nexting.tables.schema:BadLines",
+    "Reading": "nexting.tables.options:ReadOptions",
     "Schema": "nexting.tables.schema:Schema",
     # reports
     "Recorder": "nexting.reports.recorder:Recorder",
@@ -65,11 +65,11 @@ CLASSES = {
     # runs
     "Anticipation": "nexting.runs.anticipation:Anticipation",
     "AverageScores": "nexting.runs.averages:AverageScores",
-    "Labels": "nexting.runs.target:Labels",
-    "LeakWatch": "nexting.runs.leaks:LeakWatch",
+    "Labels": "nexting.runs.target:BinaryLabels",
+    "LeakWatch": "nexting.runs.leaks:LeakDetector",
     "Learning": "nexting.runs.learning:Learning",
     "Scores": "nexting.runs.scores:Scores",
-    "Written": "nexting.runs.predictions:Written",
+    "Written": "nexting.runs.predictions:FileEnd",
     # cowrie
     "Analyst": "nexting.cowrie.analyst:Analyst",
     "Episodes": "nexting.cowrie.episodes:Episodes",

@@ -18,7 +18,7 @@ from nexting.errors import InputError
 from nexting.state import Settings
 from nexting.tables.dates import read_dates
 from nexting.tables.names import quoted
-from nexting.tables.options import Reading
+from nexting.tables.options import ReadOptions
 from nexting.values.dates import (
     date_formats,
     day_first,
@@ -40,7 +40,7 @@ LONGEST_WORD = 100
 
 
 @dataclass(frozen=True)
-class Column(Settings):
+class ColumnType(Settings):
     """A column takes its first cell's kind, until another kind has shown more distinct cells."""
 
     kind: str = ""
@@ -61,11 +61,11 @@ class Column(Settings):
 class Context:
     """What bears on a cell from outside its column."""
 
-    reading: Reading
+    reading: ReadOptions
     semicolons: bool = False  # such files come from where 1.234 may be over a thousand
     commas: bool = False  # the file's first row has a decimal comma, and no decimal point
 
-    def takes_plain_numbers(self, column: Column) -> bool:
+    def takes_plain_numbers(self, column: ColumnType) -> bool:
         """Whether a cell that is a plain float is just that, with nothing to learn from it."""
         if column.kind != NUMBER and (column.kind or self.reading.date_format):
             return False
@@ -84,8 +84,8 @@ def kind_of(cell: str, date_format: str = "") -> tuple[str, tuple[str, ...]]:
 
 
 def read_column(
-    column: Column, cells: pl.Series, first_row: int, context: Context
-) -> Iterator[tuple[Column, pl.Series]]:
+    column: ColumnType, cells: pl.Series, first_row: int, context: Context
+) -> Iterator[tuple[ColumnType, pl.Series]]:
     """The values of stripped cells, null where missing: a piece for each way of reading them."""
     while len(cells):
         if not column.kind:
@@ -106,14 +106,16 @@ class _TurnError(Exception):
 class _Pass:
     """Reads cells in one way, for as long as that way holds."""
 
-    def __init__(self, column: Column, cells: pl.Series, first_row: int, context: Context) -> None:
+    def __init__(
+        self, column: ColumnType, cells: pl.Series, first_row: int, context: Context
+    ) -> None:
         self.column: Any = SimpleNamespace(**vars(column))
         self.cells = cells
         self.first_row = first_row
         self.context = context
         self.reading = context.reading
 
-    def run(self) -> tuple[Column, pl.Series]:
+    def run(self) -> tuple[ColumnType, pl.Series]:
         column, cells = self.column, self.cells
         kind, formats = column.kind, column.formats
         values, odd = self._quickly()
@@ -137,7 +139,7 @@ class _Pass:
         column.values = earlier + cells[:end].count()
         if len(formats) > 1:  # only the time of day is the same either way
             values = values.dt.time() if "%M" in formats[0] else values.clear(end)
-        return Column(**vars(column)), values[:end]
+        return ColumnType(**vars(column)), values[:end]
 
     def _quickly(self) -> tuple[pl.Series, pl.Series]:
         """The values that are plain, and which cells must be taken one by one."""

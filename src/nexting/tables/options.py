@@ -10,7 +10,7 @@ from nexting.values.numbers import readings
 
 
 @dataclass(frozen=True)
-class Reading(Settings):
+class ReadOptions(Settings):
     required: tuple[str, ...] = ()  # columns that must exist; the first marks out the header
     drop: tuple[str, ...] = ()
     missing: tuple[str, ...] = ()

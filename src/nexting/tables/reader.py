@@ -18,7 +18,7 @@ from nexting.tables.columns import Context
 from nexting.tables.delimited import Delimited
 from nexting.tables.header import HEADER_LINES, find_layout
 from nexting.tables.json_lines import JsonLines, is_json
-from nexting.tables.options import Reading
+from nexting.tables.options import ReadOptions
 from nexting.tables.schema import Schema
 
 FIRST_BLOCK = 1 << 18
@@ -31,7 +31,7 @@ Parser = Delimited | JsonLines
 
 
 @dataclass(frozen=True)
-class Block:
+class Batch:
     """Rows, with what a state that has learned them must remember."""
 
     frames: list[pl.DataFrame]  # of Float64, String, Datetime and Time columns; null is missing
@@ -45,7 +45,7 @@ class TableReader:
 
     def __init__(
         self,
-        reading: Reading,
+        reading: ReadOptions,
         schema: Schema | None = None,
         bookmarks: Bookmarks | None = None,
         stop: Event | None = None,
@@ -61,7 +61,7 @@ class TableReader:
         self.lines = LineReader(deepcopy(bookmarks), stop, encoding, block_bytes or FIRST_BLOCK)
         self.remarks: list[str] = []  # about this reading only, so not for the saved state
 
-    def read(self, paths: Sequence[Name], follow: bool = False) -> Generator[Block]:
+    def read(self, paths: Sequence[Name], follow: bool = False) -> Generator[Batch]:
         """The rows that the bookmarks do not cover. `follow` is for the last file."""
         for index, path in enumerate(paths):
             for block in self._blocks(path, follow and index == len(paths) - 1):
@@ -70,7 +70,7 @@ class TableReader:
                 share = None if block.share is None else (index + block.share) / len(paths)
                 yield replace(block, share=share)
 
-    def _blocks(self, path: Name, follow: bool) -> Iterator[Block]:
+    def _blocks(self, path: Name, follow: bool) -> Iterator[Batch]:
         file: _File | None = None
         with closing(self.lines.read(path, follow)) as blocks:
             for lines in blocks:
@@ -117,7 +117,7 @@ class _File:
         if resumed is not None:
             self._reread_header(resumed)
 
-    def add(self, lines: Lines) -> Iterator[Block]:
+    def add(self, lines: Lines) -> Iterator[Batch]:
         if lines.torn:
             self.table.remarks.append(
                 f"Line {lines.first_line - 1:,} of {lines.name} has grown since an earlier run "
@@ -126,7 +126,7 @@ class _File:
         self._hold(lines)
         return self._parse(ended=False)
 
-    def finish(self) -> Iterator[Block]:
+    def finish(self) -> Iterator[Batch]:
         yield from self._parse(ended=True)
         if self.rows:
             self._check_keys()
@@ -187,7 +187,7 @@ class _File:
             ):
                 raise names.unknown(wanted, self.keys, self.held.name)
 
-    def _parse(self, ended: bool) -> Iterator[Block]:
+    def _parse(self, ended: bool) -> Iterator[Batch]:
         if self.parser is None and not self._find_header(ended):
             return
         while self.held and self.held.data and self.parser:
@@ -206,7 +206,7 @@ class _File:
             if frames:
                 table.size_blocks(cells.size / len(cells.frame), self.parser.width)
                 mark = lines.mark(cells.size, self.header_lines + OPENING_ROWS)
-                yield Block(frames, table.schema, mark, lines.share)
+                yield Batch(frames, table.schema, mark, lines.share)
             whole = cells.size == len(lines.data)
             self.held = replace(lines, data=b"") if whole else lines.after(cells.size)
             if cells.unfinished:

@@ -10,9 +10,9 @@ import polars as pl
 
 from nexting.state import Settings
 from nexting.tables.cells import frame_of
-from nexting.tables.columns import NUMBER, Column, Context, read_column
+from nexting.tables.columns import NUMBER, ColumnType, Context, read_column
 from nexting.tables.names import check_width
-from nexting.tables.options import Reading
+from nexting.tables.options import ReadOptions
 from nexting.values.dates import day_first
 
 # Numbers under these names, such as Unix seconds, are watched for their order as dates are.
@@ -20,7 +20,7 @@ _is_time = re.compile(r"(unix.?)?(time(.?stamp)?|date(.?time)?|ts|epoch|year)", 
 
 
 @dataclass(frozen=True)
-class Clock(Settings):
+class TimeOrder(Settings):
     """Which way a column of times runs."""
 
     last: float | None = None
@@ -31,17 +31,17 @@ class Clock(Settings):
     def newest_first(self) -> bool:
         return self.backwards > 2 * self.forwards
 
-    def after(self, dates: pl.Series) -> "Clock":
+    def after(self, dates: pl.Series) -> "TimeOrder":
         ticks = dates.drop_nulls().to_physical().to_numpy()
         if not len(ticks):
             return self
         steps = np.diff(ticks, prepend=ticks[0] if self.last is None else self.last)
         forwards, backwards = int((steps > 0).sum()), int((steps < 0).sum())
-        return Clock(ticks[-1].item(), self.forwards + forwards, self.backwards + backwards)
+        return TimeOrder(ticks[-1].item(), self.forwards + forwards, self.backwards + backwards)
 
 
 @dataclass(frozen=True)
-class Fault(Settings):
+class BadLines(Settings):
     """Lines that had the same thing wrong with them."""
 
     count: int
@@ -54,11 +54,11 @@ class Schema(Settings):
     """Never changed in place, so the reader can run ahead of the state that is being saved."""
 
     rows: int = 0
-    columns: dict[str, Column] = field(default_factory=dict)
-    clocks: dict[str, Clock] = field(default_factory=dict)
-    faults: dict[str, Fault] = field(default_factory=dict)
+    columns: dict[str, ColumnType] = field(default_factory=dict)
+    clocks: dict[str, TimeOrder] = field(default_factory=dict)
+    faults: dict[str, BadLines] = field(default_factory=dict)
 
-    def told(self, reading: Reading) -> "Schema":
+    def told(self, reading: ReadOptions) -> "Schema":
         """With the order of day and month settled, if the user has now given it."""
         given, columns = reading.date_format, dict(self.columns)
         for name, column in self.columns.items():
@@ -70,18 +70,18 @@ class Schema(Settings):
     def with_faults(self, found: list[tuple[str, int]], file: str) -> "Schema":
         faults = dict(self.faults)
         for what, line in found:
-            fault = faults.get(what, Fault(0, line, file))
+            fault = faults.get(what, BadLines(0, line, file))
             faults[what] = replace(fault, count=fault.count + 1)
         return replace(self, faults=faults)
 
     def plain_numbers(self, context: Context, names: list[str]) -> list[str]:
         """Those of the columns in which a plain float needs no second look."""
-        new = Column()
+        new = ColumnType()
         return [name for name in names if context.takes_plain_numbers(self.columns.get(name, new))]
 
     def read(self, cells: pl.DataFrame, context: Context) -> tuple["Schema", list[pl.DataFrame]]:
         """The rows as values: one frame, or several if a column changes its kind among them."""
-        columns = self.columns | {n: Column() for n in cells.columns if n not in self.columns}
+        columns = self.columns | {n: ColumnType() for n in cells.columns if n not in self.columns}
         check_width(len(columns), "The input")
         plain = set(self.plain_numbers(context, cells.columns))
         known = []
@@ -94,7 +94,7 @@ class Schema(Settings):
         clocks = dict(self.clocks)
         for part in chain.from_iterable(known):
             if part.dtype == pl.Datetime or (_is_time(part.name) and part.dtype == pl.Float64):
-                clocks[part.name] = clocks.get(part.name, Clock()).after(part)
+                clocks[part.name] = clocks.get(part.name, TimeOrder()).after(part)
         return replace(self, rows=self.rows + len(cells), columns=columns, clocks=clocks), frames
 
 
@@ -116,8 +116,8 @@ def _cleaned(cells: pl.DataFrame, plain: set[str], context: Context) -> list[pl.
 
 
 def _typed(
-    column: Column, cells: pl.Series, first_row: int, context: Context
-) -> tuple[Column, list[pl.Series]]:
+    column: ColumnType, cells: pl.Series, first_row: int, context: Context
+) -> tuple[ColumnType, list[pl.Series]]:
     marks = context.reading.missing_numbers
     if cells.dtype != pl.String:
         numbers = _without(cells, marks)

@@ -8,6 +8,7 @@ from nexting.state.codec import Node
 
 def _table_run(tag: str, fields: dict[str, Any]) -> Node:
     fields["schema"] = fields.pop("knowledge")
+    fields["tracks_relevance"] = fields.pop("keeps_course")
     return Node(tag, fields)
 
 

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from nexting.tables.columns import DATE, EVIDENCE, NUMBER, TEXT, TIME, Column
+from nexting.tables.columns import DATE, EVIDENCE, NUMBER, TEXT, TIME, ColumnType
 from nexting.tables.names import listed, quoted
-from nexting.tables.options import Reading
+from nexting.tables.options import ReadOptions
 from nexting.tables.schema import Schema
 from nexting.values.numbers import readings
 
@@ -33,11 +33,11 @@ def describe_columns(schema: Schema) -> dict[str, dict[str, Any]]:
     return described
 
 
-def _strays(column: Column) -> int:
+def _strays(column: ColumnType) -> int:
     return 0 if column.kind == TEXT else column.strays
 
 
-def _missing(schema: Schema, column: Column) -> int:
+def _missing(schema: Schema, column: ColumnType) -> int:
     return schema.rows - column.values + column.unusable + _strays(column)
 
 
@@ -59,7 +59,7 @@ def facts(schema: Schema) -> Iterator[str]:
             yield f"{quoted(name)} steps back {steps}. Rows were learned in the order given."
 
 
-def warnings(schema: Schema, reading: Reading) -> Iterator[str]:
+def warnings(schema: Schema, reading: ReadOptions) -> Iterator[str]:
     columns = schema.columns
     for name, clock in schema.clocks.items():
         if clock.newest_first:
@@ -92,14 +92,14 @@ def warnings(schema: Schema, reading: Reading) -> Iterator[str]:
         yield f"No column fits --date-format {reading.date_format!r}."
 
 
-def _holds_measures(column: Column) -> bool:
+def _holds_measures(column: ColumnType) -> bool:
     """Many distinct cells, each a number and a unit. Units are not dropped: kW may follow W."""
     found = [_is_measure(cell) for _, cell in column.seen]
     units = {measure["unit"] for measure in found if measure}
     return column.kind == TEXT and len(found) >= EVIDENCE and all(found) and len(units) <= 3
 
 
-def _doubts(columns: dict[str, Column]) -> Iterator[str]:
+def _doubts(columns: dict[str, ColumnType]) -> Iterator[str]:
     """Guesses such as that for 1,234, unless the other columns bear them out."""
     shown = {column.decimal for column in columns.values()} - {""}
     for guess, other in ".,", ",.":

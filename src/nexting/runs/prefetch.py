@@ -13,7 +13,7 @@ Item = TypeVar("Item")
 
 
 @contextmanager
-def ahead(items: Generator[Item], stop: Event) -> Iterator[Iterator[Item | None]]:
+def prefetch(items: Generator[Item], stop: Event) -> Iterator[Iterator[Item | None]]:
     """The same items and errors, with a None now and then while none is ready.
 
     `items` must end soon after `stop` is set, which leaving early does.
