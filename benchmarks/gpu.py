@@ -1,7 +1,7 @@
 """Times IDBD sweeps on JAX's device, beside a plain vmap and scan there, and beside the CPU path.
 
-Every way is first checked against the CPU path. With no GPU, the Pallas kernel is only checked, in
-its interpreter. Times include making the streams, and leave out compiling.
+Every way is first checked against the CPU path. Times include making the streams, and leave out
+compiling.
 """
 
 import argparse
@@ -12,7 +12,6 @@ import jax.numpy as jnp
 import numpy as np
 
 import nexting as nx
-from benchmarks import pallas
 from benchmarks.harness import best
 from nexting.experiments import jax_backend
 from nexting.experiments.candidates import gather
@@ -21,7 +20,7 @@ from nexting.tasks import SignFlips
 
 TASK, STEP_SIZE, POINTS = SignFlips(), 0.05, 10
 TOLERANCES = {"float64": 1e-8, "float32": 1e-3}
-PLAIN, PALLAS = "Plain `vmap` and `scan`", "Pallas"
+PLAIN = "Plain `vmap` and `scan`"
 
 
 def rules_for(thetas):
@@ -65,10 +64,9 @@ def plain(precision, thetas, seeds, steps):
         return np.asarray(plain_losses(thetas, X, y))
 
 
-def ways(precision, interpret):
+def ways(precision):
     """Each gives the losses, settings × seeds, from the meta step sizes, seeds and steps."""
     loops = {f"Unrolled {n} times": partial(jax_backend.scan, unroll=n) for n in (4, 16)}
-    loops[PALLAS] = partial(pallas.advance, interpret=interpret)
     return {
         PLAIN: partial(plain, precision),
         "`--backend numba`, float64": shipped,
@@ -105,16 +103,10 @@ def main():
     parser.add_argument("--seeds", type=int, default=100)
     parser.add_argument("--steps", type=int, default=30_000)
     parser.add_argument("--precision", choices=TOLERANCES, default="float32")
-    parser.add_argument("--no-pallas", action="store_true", help="for a card that Triton lacks")
     options = parser.parse_args()
-    on_gpu = jax.default_backend() == "gpu"
     print(f"JAX {jax.__version__} on {jax.devices()[0].device_kind}, in {options.precision}")
-    every = ways(options.precision, interpret=not on_gpu)
-    if options.no_pallas:
-        del every[PALLAS]
+    every = ways(options.precision)
     agreement(every, options.precision)
-    if not on_gpu:
-        every.pop(PALLAS, None)
     for runs in options.runs:
         timings(every, runs, options.seeds, options.steps)
 

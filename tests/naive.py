@@ -183,6 +183,19 @@ def obgd(r, X, rewards, discounts):
         w += r.step_size / max(M, 1) * delta * z
 
 
+def adam(r, X, rewards, discounts):
+    w, z, m, v = np.zeros((4, X.shape[1]))
+    yield 0
+    for t, (x, c, gamma, next_gamma, next_x) in enumerate(_transitions(X, rewards, discounts), 1):
+        yield w @ next_x
+        z = gamma * r.trace_decay * z + x
+        g = -(c + next_gamma * w @ next_x - w @ x) * z
+        m = r.mean_decay * m + (1 - r.mean_decay) * g
+        v = r.square_decay * v + (1 - r.square_decay) * g**2
+        m_hat, v_hat = m / (1 - r.mean_decay**t), v / (1 - r.square_decay**t)
+        w -= r.step_size * m_hat / (np.sqrt(v_hat) + r.epsilon)
+
+
 def lstd(r, X, rewards, discounts):
     """Solves A w = b afresh each time. The first state is a step of forgetting too."""
     A, (b, z) = r.forgetting * r.regularization * np.eye(X.shape[1]), np.zeros((2, X.shape[1]))

@@ -10,9 +10,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 import nexting as nx
-from nexting.compiler.program import trace
 from nexting.compiler.step import compile_program
-from nexting.rules import built_in, exp, log, maximum, minimum, sqrt, total, where
+from nexting.rules import built_in, exp, log, maximum, minimum, skips_inactive, sqrt, total, where
+from nexting.rules.tracing import trace
 
 
 class Weight(NamedTuple):
@@ -20,20 +20,21 @@ class Weight(NamedTuple):
     alpha: float
 
 
-def rule_that_stores(function):
+def rule_that_stores(function, mark):
     @dataclass(frozen=True)
     class Store(nx.Rule):
         def initial(self):
             return Weight(0.0, 0.0)
 
+        @mark
         def update(self, s, x):
             return s._replace(alpha=function(x))
 
     return Store()
 
 
-def compiled(function, x):
-    model = nx.Linear(rule_that_stores(function), len(x))
+def compiled(function, x, mark=lambda update: update):
+    model = nx.Linear(rule_that_stores(function, mark), len(x))
     model.learn(x, 0.0)
     return model.step_sizes
 
@@ -64,9 +65,11 @@ def test_exp_and_log_are_accurate_over_their_whole_range():
     assert_allclose(compiled(lambda x: log(x - 2), [1, 2, 3]), [np.nan, -np.inf, 0])
 
 
-def test_weights_with_no_input_are_untouched_and_left_out_of_sums():
-    assert compiled(lambda x: total(x + 1), [2, 0, 3]).tolist() == [7, 0, 7]
-    assert compiled(lambda x: total(x) / total(1), [2, 0, 3]).tolist() == [2.5, 0, 2.5]
+def test_weights_with_no_input_take_part_unless_the_rule_skips_them():
+    assert compiled(lambda x: total(x + 1), [2, 0, 3]).tolist() == [8, 8, 8]
+    assert compiled(lambda x: total(x + 1), [2, 0, 3], skips_inactive).tolist() == [7, 0, 7]
+    mean = compiled(lambda x: total(x) / total(1), [2, 0, 3], skips_inactive)
+    assert mean.tolist() == [2.5, 0, 2.5]
 
 
 def test_an_edited_helper_or_constant_is_never_stale():

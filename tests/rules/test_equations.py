@@ -35,6 +35,7 @@ VALUE = [
     (nx.AutoTIDBD(0.5, 0.1, 0.8, 100), naive.autotidbd),
     (nx.SwiftTD(0.05, 0.01, 0.8, 0.2, 0.9), naive.swifttd),
     (nx.ObGD(), naive.obgd),
+    (nx.Adam(0.01, 0.8), naive.adam),
     (nx.LSTD(0.8), naive.lstd),
     (nx.LSTD(0.5, 2.0, 0.99), naive.lstd),
     (nx.NStepTD(5, nx.LMS(0.05)), naive.n_step),

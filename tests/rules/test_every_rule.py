@@ -12,9 +12,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array
 
 import nexting as nx
-from nexting.compiler import jax as on_jax
-from nexting.compiler.contract import MatrixRule
 from nexting.rules import built_in, sqrt, total
+from nexting.rules import jax as on_jax
+from nexting.rules.contract import MatrixRule
 
 
 class Moments(NamedTuple):

@@ -4,6 +4,7 @@ A rule's `update` is called once, on `Symbol`s, which record what is done to the
 then runs that record. On plain numbers and NumPy arrays the same functions simply compute.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -25,18 +26,11 @@ class Node(NamedTuple):
 COMPARISONS = ("less", "less_equal", "equal", "not_equal")
 TRUTHS = (*COMPARISONS, "logical_and", "logical_or", "logical_not")
 
-UFUNCS: tuple[str, ...] = (
-    *TRUTHS,
-    "add",
-    "subtract",
-    "multiply",
-    "divide",
-    "negative",
-    "exp",
-    "log",
-    "sqrt",
-)
-UFUNCS += ("maximum", "minimum")
+UFUNCS = (
+    *TRUTHS, "add", "subtract", "multiply", "divide", "negative", "abs", "floor", "exp", "log",
+    "sqrt", "maximum", "minimum",
+)  # fmt: skip
+GROUPS = ("unit", "layer")  # what a sum can be over, besides all the weights
 
 _RECORDING: ContextVar["Tape | None"] = ContextVar("recording", default=None)
 
@@ -44,7 +38,8 @@ _RECORDING: ContextVar["Tape | None"] = ContextVar("recording", default=None)
 class Tape:
     """The operations so far. Numbers are kept apart, so all settings share one compiled form."""
 
-    def __init__(self) -> None:
+    def __init__(self, has_groups: bool = False) -> None:
+        self.has_groups = has_groups  # if not, all the weights are one unit and one layer
         self.nodes: dict[Node, int] = {}
         self.constants: list[float] = []
         self.vectors: list[np.ndarray] = []  # settings with one value for each weight
@@ -60,6 +55,9 @@ class Tape:
     def add(self, node: Node) -> "Symbol":
         return Symbol(self, self.nodes.setdefault(node, len(self.nodes)), node.op in TRUTHS)
 
+    def leaf(self, op: str, source: int | str) -> Any:
+        return self.add(Node(op, (), source))
+
     def number(self, value: Any) -> "Symbol":
         if isinstance(value, Symbol):
             return self.apply("where", value, 1.0, 0.0) if value.is_truth else value
@@ -73,10 +71,10 @@ class Tape:
         is_truth = isinstance(value, Symbol) and value.is_truth
         return cast(Symbol, value) if is_truth else self.apply("not_equal", value, 0.0)
 
-    def apply(self, op: str, *args: Any) -> "Symbol":
+    def apply(self, op: str, *args: Any, source: str = "") -> "Symbol":
         truths = len(args) if op.startswith("logical") else op == "where"
         symbols = [*map(self.truth, args[:truths]), *map(self.number, args[truths:])]
-        return self.add(Node(op, tuple(symbol.index for symbol in symbols)))
+        return self.add(Node(op, tuple(symbol.index for symbol in symbols), source))
 
 
 def _operator(op: str, reflected: bool = False) -> Callable[..., Any]:
@@ -107,17 +105,19 @@ class Symbol:
         if isinstance(power, int | float) and power in range(-16, 17):
             whole = int(power)
             return 1 / self**-whole if whole < 0 else self * self ** (whole - 1) if whole else 1.0
-        return exp(log(cast(float, self)) * power)
+        return _power(self, power)
 
     def __rpow__(self, base: Any) -> Any:
-        return exp(log(base) * cast(float, self))
+        return _power(base, self)
 
     def __array_ufunc__(self, ufunc: Any, method: str, *args: Any, **options: Any) -> Any:
         """NumPy's functions of one weight, and its operators with an array on the left."""
         name = {"absolute": "abs"}.get(ufunc.__name__, ufunc.__name__)
+        if name == "power" and method == "__call__":
+            return self ** args[1] if args[0] is self else _power(*args)
         if name.startswith("greater"):
             name, args = name.replace("greater", "less"), args[::-1]
-        if method != "__call__" or options or name not in (*UFUNCS, "abs"):
+        if method != "__call__" or options or name not in UFUNCS:
             self._refuse()
         return self.tape.apply(name, *args)
 
@@ -164,7 +164,37 @@ def minimum(a: float, b: float) -> float:
     return _apply("minimum", a, b)
 
 
-def total(x: float) -> float:
-    """Σ: the sum over every weight that has an input or a live trace."""
-    tape = _RECORDING.get()  # even a constant is added once for each weight
-    return cast(float, tape.apply("sum", x)) if tape else _apply("sum", x)
+def _power(base: Any, exponent: Any) -> float:
+    """With the right sign for a base below zero, and 0⁰ = 1."""
+    size = where(exponent == 0, 1, exp(log(abs(base)) * exponent))
+    odd = exponent - 2 * np.floor(exponent / 2)
+    return where(base < 0, where(odd == 0, size, where(odd == 1, -size, math.nan)), size)
+
+
+def total(x: float, over: str | None = None) -> float:
+    """Σ over all the weights, or `over` those of a weight's own "unit" or "layer".
+
+    A unit's weights are those that lead into it, with its bias. A linear model is one unit.
+    """
+    if over not in (None, *GROUPS):
+        raise InputError(f'A total can be over "unit" or "layer", not {over!r}.')
+    if not (tape := _RECORDING.get()):
+        return _apply("sum", x)
+    # Even a constant is added once for each weight.
+    return cast(float, tape.apply("sum", x, source=over if over and tape.has_groups else ""))
+
+
+def largest(x: float) -> float:
+    """The maximum over all the weights."""
+    tape = _RECORDING.get()
+    return cast(float, tape.apply("max", x)) if tape else _apply("max", x)
+
+
+def normal(t: float, seed: float = 0) -> float:
+    """For each weight, its own N(0, 1) number, which the whole numbers t and `seed` fix."""
+    tape: Any = _RECORDING.get()
+    u, v = (tape.apply("uniform", t, 2 * seed + k) for k in (0, 1))
+    angle, sine = math.pi * (v - 0.5), 0.0
+    for n in range(11, 0, -2):  # Taylor's series
+        sine = (-1) ** (n // 2) / math.factorial(n) + sine * angle * angle
+    return sqrt(-2 * log(u)) * sine * cast(float, angle)  # Box and Muller

@@ -1,99 +1,65 @@
-"""The JAX back end: it runs the same recorded program on whole arrays.
+"""The JAX back end: it runs a recorded program on whole arrays, whose first axis is the weights."""
 
-Everything here is pure, for one run, so `jit`, `vmap` and `scan` apply. Rules that differ only in
-their settings' values have equal programs, so stack their `Run`s to `vmap` over settings.
-"""
-
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from nexting.compiler.contract import MatrixRule, Rule
-from nexting.compiler.program import Program, initial_state, trace
+from nexting.compiler.hashing import mix32
+from nexting.compiler.program import REDUCTIONS, Program
 from nexting.errors import InputError, require
 
 if TYPE_CHECKING:
-    import jax.numpy as jnp
+    import jax
 else:
-    jnp = require("jax.numpy", "jax")
+    jax = require("jax", "jax")
+
+jnp = jax.numpy
+__all__ = ["Leaves", "jax", "jnp", "run"]
 
 
-class Run(NamedTuple):
-    """A pytree of one run's settings and state."""
+class Leaves(NamedTuple):
+    """A pytree of what a program keeps, by the kind of leaf that reads it."""
 
-    constants: Any
-    vectors: Any
-    fields: tuple[Any, ...]  # an array for each field of the rule's state; the first is w
-    t: Any
-
-
-class Memory(NamedTuple):
-    """What a value run keeps from its last step. All zeros means that no episode has begun."""
-
-    x: Any
-    discount: Any
-    value: Any
-    has_begun: Any
+    constant: Any
+    vector: Any
+    field: tuple[Any, ...]
+    shared: tuple[Any, ...]
 
 
-def init(rule: Rule, width: int, dtype: Any = float) -> tuple[Program, Run]:
-    """The program, which is static and hashable, and a fresh run."""
-    if isinstance(rule, MatrixRule) or not isinstance(rule, Rule):
-        raise InputError(f"JAX runs the per-weight rules, and {type(rule).__name__} is not one.")
-    fields = tuple(jnp.asarray(field, dtype) for field in initial_state(rule, width))
-    program, constants, vectors = trace(rule, width)
-    settings = jnp.asarray(constants, dtype), jnp.asarray(vectors, dtype)
-    return program, Run(*settings, fields, jnp.zeros((), int))
-
-
-def update(program: Program, run: Run, **given: Any) -> Run:
-    """One update, given the inputs and signals that the rule reads. It does not count itself."""
-    given = {
-        "curvature": 1.0,
-        "previous_discount": 0.0,
-        "t": run.t.astype(run.constants.dtype),
-    } | given
-    tables = {"field": run.fields, "constant": run.constants, "vector": run.vectors}
+def run(program: Program, leaves: Leaves, given: dict[str, Any]) -> Leaves:
+    """The next fields and shared numbers, given the inputs and signals by name."""
     values: list[Any] = []
+    first = leaves.field[0]
+
+    def if_active(new: Any, old: Any) -> Any:
+        return jnp.where(True if program.active is None else values[program.active], new, old)
+
     for op, args, source in program.nodes:
+        operands = [values[arg] for arg in args]
         if op in ("input", "signal"):
             values.append(given[str(source)])
-        elif op in tables:
-            values.append(tables[op][source])
-        elif op == "sum":
-            values.append(jnp.where(values[program.active], values[args[0]], 0).sum(axis=0))
+        elif op in Leaves._fields:
+            values.append(getattr(leaves, op)[source])
+        elif op in REDUCTIONS:
+            if source:
+                raise InputError(f"JAX does not know which weights make a {source} to sum over.")
+            neutral = jnp.full_like(first, 0 if op == "sum" else -jnp.inf)
+            values.append(getattr(jnp, op)(if_active(operands[0], neutral), axis=0))
         else:
-            values.append(getattr(jnp, op)(*(values[arg] for arg in args)))
-    return run._replace(fields=tuple(values[k] for k in program.results))
-
-
-def learn(program: Program, run: Run, x: Any, y: Any, logistic: bool = False) -> tuple[Run, Any]:
-    """As `Linear.learn`: the next run, and the prediction from before learning."""
-    prediction = (run.fields[0] * x).sum(axis=0)
-    curvature: Any = 1.0
-    if logistic:
-        prediction = 1 / (1 + jnp.exp(-prediction))
-        curvature = prediction * (1 - prediction)
-    run = update(program, run, x=x, error=y - prediction, curvature=curvature)
-    return run._replace(t=run.t + 1), prediction
-
-
-def step(
-    program: Program, run: Run, memory: Memory, x: Any, reward: Any, discount: Any
-) -> tuple[Run, Memory, Any]:
-    """As `ValueFunction.step`: the next run and memory, and x's value from before learning."""
-    w, reward, discount = run.fields[0], reward * memory.has_begun, discount * memory.has_begun
-    value, next_value = (w * memory.x).sum(axis=0), (w * x).sum(axis=0)
-    run = update(
-        program,
-        run,
-        x=memory.x,
-        next_x=x,
-        error=reward + discount * next_value - value,
-        previous_discount=memory.discount,
-        discount=discount,
-        reward=reward,
-        value=value,
-        next_value=next_value,
-        old_value=memory.value,
+            values.append(
+                _uniform(first, *operands) if op == "uniform" else getattr(jnp, op)(*operands)
+            )
+    fields = zip(program.results, leaves.field, strict=True)
+    shared = zip(program.shared, leaves.shared, strict=True)
+    return leaves._replace(
+        field=tuple(if_active(values[k], old) for k, old in fields),
+        shared=tuple(jnp.broadcast_to(values[k], old.shape) for k, old in shared),
     )
-    run = run._replace(t=run.t + memory.has_begun.astype(run.t.dtype))
-    return run, Memory(x, discount, next_value, jnp.ones_like(memory.has_begun)), next_value
+
+
+def _uniform(like: Any, t: Any, seed: Any) -> Any:
+    """The same numbers as `Lanes.uniform`."""
+    word = partial(jnp.asarray, dtype=jnp.uint32)
+    mix = partial(mix32, xor=jnp.bitwise_xor, shift=jnp.right_shift, times=jnp.multiply, word=word)
+    places = word(jnp.arange(len(like))).reshape(-1, *[1] * (like.ndim - 1))
+    bits = mix(mix(places) ^ mix(mix(word(seed)) + word(t))) >> 9
+    return bits.astype(like.dtype) * 2**-23 + 2**-24

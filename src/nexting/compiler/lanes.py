@@ -1,4 +1,4 @@
-"""Explicit vector instructions, eight float64 at a time.
+"""Explicit vector instructions, on 64 bytes at a time: eight float64 or sixteen float32.
 
 LLVM splits them to fit any processor. Unlike automatic vectorisation they cannot silently fall
 back to a scalar loop, are quick on short rows, and fix the order of every sum.
@@ -9,12 +9,14 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
 
-LANES = 8
+from nexting.compiler.hashing import mix32
+
+VECTOR_BYTES = 64
 DOUBLE, INT32, INT64 = ir.DoubleType(), ir.IntType(32), ir.IntType(64)
-VECTOR, INTEGERS = ir.VectorType(DOUBLE, LANES), ir.VectorType(INT64, LANES)
 
 # exp(r) to rounding for |r| ≤ ln(2)/2: the polynomial that meets it at eleven Chebyshev points.
 EXP_SERIES = (
@@ -22,58 +24,68 @@ EXP_SERIES = (
     0.04166666666657314, 0.008333333385667782, 0.0013888888932488599, 0.00019841170270440067,
     2.4801504346997686e-05, 2.764018079620985e-06, 2.7626357241447223e-07,
 )  # fmt: skip
-ROUNDER = 1.5 * 2.0**52  # adding this leaves a number's nearest integer in the low bits
-
-
-def constant(value: float, kind: Any = VECTOR) -> Any:
-    return ir.Constant(kind, [value] * LANES)
 
 
 class Lanes:
     """Emits operations on vectors. They carry the names that NumPy gives them."""
 
-    def __init__(self, builder: Any, fuse: bool = False) -> None:
+    def __init__(self, builder: Any, dtype: Any = float, fuse: bool = False, count: int = 0):
         """With `fuse`, LLVM may round a·b + c once, so the code must not be inlined twice."""
-        self.builder = b = builder
+        self.builder, self.info = builder, np.finfo(dtype)
+        self.count = count or 8 * VECTOR_BYTES // self.info.bits
+        self.element = DOUBLE if self.info.bits == 64 else ir.FloatType()
+        self.vector = ir.VectorType(self.element, self.count)
+        self.integers = ir.VectorType(ir.IntType(self.info.bits), self.count)
         self.add, self.subtract, self.multiply = (
-            partial(op, flags=["contract"] * fuse) for op in (b.fadd, b.fsub, b.fmul)
+            partial(op, flags=["contract"] * fuse)
+            for op in (builder.fadd, builder.fsub, builder.fmul)
         )
-        self.divide, self.negative, self.where = b.fdiv, b.fneg, b.select
-        self.logical_and, self.logical_or, self.logical_not = b.and_, b.or_, b.not_
+        self.divide, self.negative, self.where = builder.fdiv, builder.fneg, builder.select
+        self.logical_and, self.logical_or = builder.and_, builder.or_
+        self.logical_not = builder.not_
+        self.less, self.less_equal, self.equal = (
+            partial(builder.fcmp_ordered, sign) for sign in ("<", "<=", "==")
+        )
+        self.not_equal = partial(builder.fcmp_unordered, "!=")
+        self.abs, self.sqrt, self.floor, self.multiply_add = (
+            partial(self._call, name, self.vector) for name in ("fabs", "sqrt", "floor", "fmuladd")
+        )
 
     def _call(self, name: str, result: Any, *args: Any) -> Any:
+        name = f"llvm.{name}.v{self.count}f{self.info.bits}" + ".p0" * ("masked" in name)
         kind = ir.FunctionType(result, [arg.type for arg in args])
         return self.builder.call(
             cgutils.get_or_insert_function(self.builder.module, kind, name), args
         )
 
-    def _shuffle(self, vector: Any, order: list[int]) -> Any:
-        return self.builder.shuffle_vector(vector, vector, ir.VectorType(INT32, LANES)(order))
+    def constant(self, value: float, kind: Any = None) -> Any:
+        return ir.Constant(kind or self.vector, [value] * self.count)
+
+    def shuffle(self, order: Sequence[int], a: Any, b: Any = None) -> Any:
+        """Some lanes of a followed by b."""
+        return self.builder.shuffle_vector(a, b or a, ir.VectorType(INT32, len(order))(order))
 
     def splat(self, scalar: Any) -> Any:
-        blank = ir.VectorType(scalar.type, LANES)(ir.Undefined)
-        return self._shuffle(self.builder.insert_element(blank, scalar, INT32(0)), [0] * LANES)
+        """A number or a truth in every lane."""
+        blank = ir.VectorType(scalar.type, 1)(ir.Undefined)
+        vector = self.shuffle(
+            [0] * self.count, self.builder.insert_element(blank, scalar, INT32(0))
+        )
+        if scalar.type == self.element or isinstance(scalar.type, ir.IntType):
+            return vector
+        convert = self.builder.fptrunc if scalar.type == DOUBLE else self.builder.fpext
+        return convert(vector, self.vector)
 
     def first(self, vector: Any) -> Any:
         return self.builder.extract_element(vector, INT32(0))
 
-    def sum(self, vector: Any) -> Any:
-        """The sum of the lanes, in every lane."""
-        for distance in 4, 2, 1:
-            vector = self.add(vector, self._shuffle(vector, [i ^ distance for i in range(LANES)]))
-        return vector
-
-    def less(self, a: Any, b: Any) -> Any:
-        return self.builder.fcmp_ordered("<", a, b)
-
-    def less_equal(self, a: Any, b: Any) -> Any:
-        return self.builder.fcmp_ordered("<=", a, b)
-
-    def equal(self, a: Any, b: Any) -> Any:
-        return self.builder.fcmp_ordered("==", a, b)
-
-    def not_equal(self, a: Any, b: Any) -> Any:
-        return self.builder.fcmp_unordered("!=", a, b)
+    def reduce(self, vector: Any, combine: Callable[[Any, Any], Any] | None = None) -> Any:
+        """The sum of the lanes as a float64, or what `combine` makes of them."""
+        distance = self.count
+        while distance := distance // 2:
+            other = self.shuffle([i ^ distance for i in range(self.count)], vector)
+            vector = (combine or self.add)(vector, other)
+        return self.builder.fpext(self.first(vector), DOUBLE)
 
     def maximum(self, a: Any, b: Any) -> Any:
         return self.where(self.less(a, b), b, a)
@@ -81,18 +93,9 @@ class Lanes:
     def minimum(self, a: Any, b: Any) -> Any:
         return self.where(self.less(b, a), b, a)
 
-    def abs(self, x: Any) -> Any:
-        return self._call("llvm.fabs.v8f64", VECTOR, x)
-
-    def sqrt(self, x: Any) -> Any:
-        return self._call("llvm.sqrt.v8f64", VECTOR, x)
-
-    def multiply_add(self, a: Any, b: Any, c: Any) -> Any:
-        return self._call("llvm.fmuladd.v8f64", VECTOR, a, b, c)
-
     def _polynomial(self, x: Any, coefficients: Sequence[float]) -> Any:
         """Estrin's scheme, whose chain of dependent operations is short."""
-        terms = [constant(coefficient) for coefficient in coefficients]
+        terms = [self.constant(coefficient) for coefficient in coefficients]
         while len(terms) > 1:
             pairs = zip(terms[::2], terms[1::2], strict=False)
             left_over = terms[-1:] if len(terms) % 2 else []
@@ -102,54 +105,70 @@ class Lanes:
 
     def exp(self, x: Any) -> Any:
         """2ᵏ exp(r) with |r| ≤ ln(2)/2, good to rounding. The C library's is one lane at a time."""
-        b = self.builder
-        shifted = self.multiply_add(x, constant(1 / math.log(2)), constant(ROUNDER + 1023))
-        k = self.subtract(shifted, constant(ROUNDER + 1023))
-        r = self.multiply_add(k, constant(-math.log(2)), x)
-        power = b.bitcast(b.shl(b.bitcast(shifted, INTEGERS), constant(52, INTEGERS)), VECTOR)
-        series = self._polynomial(r, EXP_SERIES)
-        too_large = self.less(constant(709.0), x)
+        b, constant, info = self.builder, self.constant, self.info
+        # Adding this leaves a number's nearest integer, as an exponent, in the low bits.
+        rounder = constant(1.5 * 2.0**info.nmant + info.maxexp - 1)
+        shifted = self.multiply_add(x, constant(1 / math.log(2)), rounder)
+        r = self.multiply_add(self.subtract(shifted, rounder), constant(-math.log(2)), x)
+        bits = b.shl(b.bitcast(shifted, self.integers), constant(info.nmant, self.integers))
+        too_large = self.less(constant(math.floor(math.log(info.max))), x)
+        too_small = self.less(x, constant(math.ceil(math.log(info.tiny))))
         beyond = self.where(too_large, constant(math.inf), constant(0.0))
-        outside = self.logical_or(too_large, self.less(x, constant(-708.0)))
-        return self.where(outside, beyond, self.multiply(series, power))
+        usual = self.multiply(self._polynomial(r, EXP_SERIES), b.bitcast(bits, self.vector))
+        return self.where(self.logical_or(too_large, too_small), beyond, usual)
 
     def log(self, x: Any) -> Any:
         """k ln(2) + ln(m) with m within √2 of 1, where ln(m) = 2 artanh((m - 1)/(m + 1))."""
-        b = self.builder
-        bits, root_half = b.bitcast(x, INTEGERS), b.bitcast(constant(math.sqrt(0.5)), INTEGERS)
-        k = b.ashr(b.sub(bits, root_half), constant(52, INTEGERS))
-        m = b.bitcast(b.sub(bits, b.shl(k, constant(52, INTEGERS))), VECTOR)
+        b, constant = self.builder, self.constant
+        bits, root_half = (b.bitcast(v, self.integers) for v in (x, constant(math.sqrt(0.5))))
+        mantissa = constant(self.info.nmant, self.integers)
+        k = b.ashr(b.sub(bits, root_half), mantissa)
+        m = b.bitcast(b.sub(bits, b.shl(k, mantissa)), self.vector)
         u = self.divide(self.subtract(m, constant(1.0)), self.add(m, constant(1.0)))
         series = self._polynomial(self.multiply(u, u), [2 / n for n in range(1, 22, 2)])
         usual = self.multiply_add(
-            b.sitofp(k, VECTOR), constant(math.log(2)), self.multiply(u, series)
+            b.sitofp(k, self.vector), constant(math.log(2)), self.multiply(u, series)
         )
         edge = self.where(self.equal(x, constant(0.0)), constant(-math.inf), constant(math.nan))
         large = self.where(self.less(x, constant(math.inf)), usual, x)
         return self.where(self.less(constant(0.0), x), large, edge)
 
-    # Memory. A pointer is to float64, and `i` counts them.
+    def uniform(self, i: Any, t: Any, seed: Any) -> Any:
+        """Numbers in (0, 1) for the positions from i on, fixed by two whole float64 numbers."""
+        b, words = self.builder, ir.VectorType(INT32, self.count)
+        mix = partial(
+            mix32, xor=b.xor, shift=b.lshr, times=b.mul, word=lambda n: self.constant(n, words)
+        )
+        t, seed = (self.splat(b.trunc(b.fptosi(key, INT64), INT32)) for key in (t, seed))
+        places = b.add(self.splat(b.trunc(i, INT32)), words(list(range(self.count))))
+        bits = b.lshr(mix(b.xor(mix(places), mix(b.add(mix(seed), t)))), self.constant(9, words))
+        return self.multiply_add(b.sitofp(bits, self.vector), *map(self.constant, (2**-23, 2**-24)))
+
+    # Memory. A pointer is to single elements, and `i` counts them.
+
+    def pointer(self, address: Any, i: Any = None) -> Any:
+        start = self.builder.inttoptr(address, self.element.as_pointer())
+        return start if i is None else self.builder.gep(start, [i])
 
     def _at(self, pointer: Any, i: Any) -> Any:
-        return self.builder.bitcast(self.builder.gep(pointer, [i]), VECTOR.as_pointer())
+        return self.builder.bitcast(self.builder.gep(pointer, [i]), self.vector.as_pointer())
 
     def load(self, pointer: Any, i: Any, mask: Any = None) -> Any:
         if mask is None:
-            return self.builder.load(self._at(pointer, i), align=8)
-        args = self._at(pointer, i), INT32(8), mask, constant(0.0)
-        return self._call("llvm.masked.load.v8f64.p0", VECTOR, *args)
+            return self.builder.load(self._at(pointer, i), align=4)
+        args = self._at(pointer, i), INT32(4), mask, self.constant(0.0)
+        return self._call("masked.load", self.vector, *args)
 
     def store(self, value: Any, pointer: Any, i: Any, mask: Any = None) -> None:
         if mask is None:
-            self.builder.store(value, self._at(pointer, i), align=8)
+            self.builder.store(value, self._at(pointer, i), align=4)
         else:
-            args = value, self._at(pointer, i), INT32(8), mask
-            self._call("llvm.masked.store.v8f64.p0", ir.VoidType(), *args)
+            self._call("masked.store", ir.VoidType(), value, self._at(pointer, i), INT32(4), mask)
 
     def gather(self, pointer: Any, indices: Any, i: Any, mask: Any = None) -> Any:
-        """pointer[indices[i:i + 8]], one load at a time, which is quicker than x86's own gather."""
-        b, vector = self.builder, constant(0.0)
-        for lane in range(LANES):
+        """pointer[indices[i:]], one load at a time, which is quicker than x86's own gather."""
+        b, vector = self.builder, self.constant(0.0)
+        for lane in range(self.count):
             at = b.add(i, INT64(lane))
             if mask is not None:  # lanes past the end read the block's first entry again
                 at = b.select(b.extract_element(mask, INT32(lane)), at, i)
@@ -159,22 +178,30 @@ class Lanes:
 
     def prefetch(self, pointer: Any, i: Any) -> None:
         """Ask for a cache line. The address need not be valid."""
-        for_reading, into_level_2, as_data = INT32(0), INT32(2), INT32(1)
-        args = self._at(pointer, i), for_reading, into_level_2, as_data
-        self._call("llvm.prefetch.p0", ir.VoidType(), *args)
+        b, for_reading, into_level_2, as_data = self.builder, INT32(0), INT32(2), INT32(1)
+        address = b.bitcast(b.gep(pointer, [i]), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, INT32, INT32, INT32])
+        prefetch = cgutils.get_or_insert_function(b.module, kind, "llvm.prefetch.p0")
+        b.call(prefetch, [address, for_reading, into_level_2, as_data])
+
+    def below(self, n: Any) -> Any:
+        """The mask of the first n lanes."""
+        places = ir.VectorType(INT32, self.count)(list(range(self.count)))
+        return self.builder.icmp_signed("<", places, self.splat(self.builder.trunc(n, INT32)))
 
     def each_block(self, n: Any, body: Callable[[Any, Any], None]) -> None:
         """Emit `body(i, mask)` for whole blocks below n, with no mask, and for what is left."""
         b = self.builder
-        whole = b.and_(n, INT64(-LANES))
-        with cgutils.for_range_slice(b, INT64(0), whole, INT64(LANES)) as (i, _):
+        whole = b.and_(n, INT64(-self.count))
+        with cgutils.for_range_slice(b, INT64(0), whole, INT64(self.count)) as (i, _):
             body(i, None)
         with b.if_then(b.icmp_signed("<", whole, n)):
-            left = self.splat(b.sub(n, whole))
-            body(whole, b.icmp_signed("<", INTEGERS(list(range(LANES))), left))
+            body(whole, self.below(b.sub(n, whole)))
 
-    def accumulator(self) -> Any:
-        return cgutils.alloca_once_value(self.builder, constant(0.0))
+    def accumulator(self, start: float = 0.0) -> Any:
+        return cgutils.alloca_once_value(self.builder, self.constant(start))
 
-    def accumulate(self, accumulator: Any, value: Any) -> None:
-        self.builder.store(self.add(self.builder.load(accumulator), value), accumulator)
+    def accumulate(self, accumulator: Any, value: Any, combine: Any = None) -> None:
+        self.builder.store(
+            (combine or self.add)(self.builder.load(accumulator), value), accumulator
+        )

@@ -1,20 +1,38 @@
 """Turns a program into SIMD passes over the weights: one for each round of sums, then the update.
 
 Only the last pass writes state. What an earlier pass needs too is computed twice, which is quicker
-than storing it, unless it is costly: those values wait in spare rows below the rule's own.
+than storing it, unless it is costly: those values wait in spare rows below the program's own.
 """
 
+import math
 from functools import cache, partial
 from typing import Any, NamedTuple
 
-from nexting.compiler.lanes import INT64, Lanes, constant
-from nexting.compiler.program import Program
+from numba.core import cgutils
+
+from nexting.compiler.arithmetic import GROUPS
+from nexting.compiler.lanes import INT64, Lanes
+from nexting.compiler.program import REDUCTIONS, Program
 
 COSTLY = ("exp", "log", "sqrt", "divide")
 
 
+class Arguments(NamedTuple):
+    """Those of a compiled program: two counts, and addresses."""
+
+    signals: Any  # float64, in the program's order
+    settings: Any  # float64: the shared numbers, and then the constants
+    state: Any
+    stride: Any  # from one row of the state to the next
+    n: Any  # how many weights take part
+    first_input: Any
+    second_input: Any
+    upcoming: Any  # n numbers are fetched into the cache from here, which need not be valid
+    groups: Any  # from `step.group_table`
+
+
 class Plan(NamedTuple):
-    rounds: list[list[int]]  # the sums that each pass adds up; the last pass has none
+    rounds: list[list[int]]  # the reductions that each pass makes; the last pass has none
     kept: dict[int, tuple[int, int]]  # for a costly node: the pass that stores it, and its row
     rows: int  # fields, then settings with a value for each weight, then spare rows
 
@@ -24,15 +42,16 @@ def plan(program: Program) -> Plan:
     nodes = program.nodes
     depth: list[int] = []  # how many rounds of sums come before a node is known
     for op, args, _ in nodes:
-        depth.append(max((depth[arg] for arg in args), default=0) + (op == "sum"))
-    sums = [k for k, node in enumerate(nodes) if node.op == "sum"]
+        depth.append(max((depth[arg] for arg in args), default=0) + (op in REDUCTIONS))
+    sums = [k for k, node in enumerate(nodes) if node.op in REDUCTIONS]
     rounds = [[k for k in sums if depth[k] == r + 1] for r in range(max(depth) + 1)]
 
     first_row = len(program.results) + sum(node.op == "vector" for node in nodes)
+    grouped = [k for k in sums if program.varies[k]]
+    kept = {k: (depth[k] - 1, first_row + place) for place, k in enumerate(grouped)}
     first_use: dict[int, int] = {}
-    kept: dict[int, tuple[int, int]] = {}
     for number, summed in enumerate(rounds):
-        waiting, seen = [nodes[k].args[0] for k in summed] or list(program.results), set()
+        waiting, seen = [nodes[k].args[0] for k in summed] or list(program.results), set(grouped)
         while waiting:
             if (k := waiting.pop()) in seen or not program.varies[k]:
                 continue
@@ -41,76 +60,135 @@ def plan(program: Program) -> Plan:
                 kept.setdefault(k, (first_use[k], first_row + len(kept)))
             else:
                 waiting += nodes[k].args
-    return Plan(rounds, kept, first_row + len(kept))
+    return Plan(rounds, kept, first_row + len(kept) + bool(grouped))  # the last for groups' sums
 
 
 class Passes:
-    """Emits one update. `given` has a step's arguments by name, as LLVM values."""
+    """Emits one update. What all weights share is computed once, and always in float64."""
 
-    def __init__(self, builder: Any, program: Program, given: dict[str, Any]) -> None:
-        self.builder, self.program, self.given = builder, program, given
-        self.lanes, self.plan = Lanes(builder, fuse=True), plan(program)
-        self.shared: dict[int, Any] = {}  # the values that are the same for every weight
+    def __init__(self, builder: Any, program: Program, dtype: Any, given: Arguments) -> None:
+        self.builder, self.program, self.given, self.plan = builder, program, given, plan(program)
+        self.lanes = Lanes(builder, dtype, fuse=True)
+        self.scalars = Lanes(builder, fuse=True, count=1)
+        self.common: dict[int, Any] = {}
 
     def emit(self) -> Any:
-        """Returns Σ|w|, from which the caller can tell divergence."""
-        lanes, builder = self.lanes, self.builder
+        """Returns Σ|w| for the first field, from which the caller can tell divergence."""
+        lanes, builder, nodes = self.lanes, self.builder, self.program.nodes
         for number, summed in enumerate(self.plan.rounds):
-            self._emit_shared()
-            totals = [lanes.accumulator() for _ in range(len(summed) or 1)]
-            lanes.each_block(self.given["n"], partial(self._emit_block, number, totals))
-            sums = [lanes.sum(builder.load(total)) for total in totals]
-            self.shared.update(zip(summed, sums, strict=False))
-        return lanes.first(sums[0])
+            self._emit_common()
+            ops = [nodes[k].op for k in summed] or ["sum"]
+            totals = [lanes.accumulator(self._reduction(op)[1]) for op in ops]
+            lanes.each_block(self.given.n, partial(self._emit_block, number, totals))
+            for k, op, total in zip(summed, ops, totals, strict=False):
+                if self.program.varies[k]:
+                    self._emit_group_sums(self._row(self.plan.kept[k][1]), str(nodes[k].source))
+                else:
+                    reduced = lanes.reduce(builder.load(total), self._reduction(op)[0])
+                    self.common[k] = self.scalars.splat(reduced)
+        for place, k in enumerate(self.program.shared):
+            self.scalars.store(
+                self.common[k], self.scalars.pointer(self.given.settings), INT64(place)
+            )
+        return lanes.reduce(builder.load(totals[0]))
 
-    def _emit_shared(self) -> None:
-        for k, (op, args, source) in enumerate(self.program.nodes):
-            ready = op != "sum" and all(arg in self.shared for arg in args)
-            if k in self.shared or self.program.varies[k] or not ready:
+    def _reduction(self, op: str) -> tuple[Any, float]:
+        """How it combines two values, and the value that changes nothing."""
+        return (self.lanes.add, 0.0) if op == "sum" else (self.lanes.maximum, -math.inf)
+
+    def _emit_common(self) -> None:
+        program, scalars, given = self.program, self.scalars, self.given
+        for k, (op, args, source) in enumerate(program.nodes):
+            ready = op not in REDUCTIONS and all(arg in self.common for arg in args)
+            if k in self.common or program.varies[k] or not ready:
                 continue
-            if op == "constant":
-                address = self.builder.gep(self.given["settings"], [INT64(source)])
-                self.shared[k] = self.lanes.splat(self.builder.load(address))
-            elif op == "signal":
-                self.shared[k] = self.lanes.splat(self.given[str(source)])
+            if op == "signal":
+                place = program.signals.index(str(source))
+                self.common[k] = scalars.load(scalars.pointer(given.signals), INT64(place))
+            elif op in ("shared", "constant"):
+                place = int(source) + len(program.shared) * (op == "constant")
+                self.common[k] = scalars.load(scalars.pointer(given.settings), INT64(place))
             else:
-                self.shared[k] = getattr(self.lanes, op)(*(self.shared[arg] for arg in args))
+                self.common[k] = getattr(scalars, op)(*(self.common[arg] for arg in args))
 
-    def _row(self, row: Any) -> Any:
-        offset = self.builder.mul(self.given["stride"], INT64(row))
-        return self.builder.gep(self.given["state"], [offset])
+    def _row(self, row: int) -> Any:
+        return self.lanes.pointer(self.given.state, self.builder.mul(self.given.stride, INT64(row)))
 
     def _emit_block(self, number: int, totals: list[Any], i: Any, mask: Any) -> None:
-        """Rows of state are padded to whole blocks, so only inputs need the mask."""
-        lanes, program, known = self.lanes, self.program, dict(self.shared)
+        """Rows of state are padded to whole blocks, so only inputs are loaded with the mask."""
+        lanes, program = self.lanes, self.program
+        known: dict[int, Any] = {}
 
         def value(k: int) -> Any:
-            if k in known:
-                return known[k]
-            op, args, source = program.nodes[k]
-            stored_by, row = self.plan.kept.get(k, (len(self.plan.rounds), 0))
-            if stored_by < number:
-                known[k] = lanes.load(self._row(row), i)
-            elif op == "input":
-                known[k] = lanes.load(self.given[str(source)], i, mask)
-            elif op in ("field", "vector"):
-                above = len(program.results) if op == "vector" else 0
-                known[k] = lanes.load(self._row(above + int(source)), i)
-            else:
-                known[k] = getattr(lanes, op)(*map(value, args))
-            if stored_by == number:
-                lanes.store(known[k], self._row(row), i)
+            if k not in known:
+                stored_by, row = self.plan.kept.get(k, (len(self.plan.rounds), 0))
+                known[k] = lanes.load(self._row(row), i) if stored_by < number else compute(k)
+                if stored_by == number:
+                    lanes.store(known[k], self._row(row), i)
             return known[k]
+
+        def compute(k: int) -> Any:
+            op, args, source = program.nodes[k]
+            if k in self.common:
+                return lanes.splat(lanes.first(self.common[k]))
+            if op == "input":
+                inputs = self.given.first_input, self.given.second_input
+                return lanes.load(lanes.pointer(inputs[program.inputs.index(str(source))]), i, mask)
+            if op in ("field", "vector"):
+                return lanes.load(
+                    self._row(int(source) + len(program.results) * (op == "vector")), i
+                )
+            if op == "uniform":
+                return lanes.uniform(i, *(lanes.first(self.common[arg]) for arg in args))
+            return getattr(lanes, op)(*map(value, args))
+
+        # No weight past the end has an input or a trace, so none is active.
+        active = mask if program.active is None else value(program.active)
+
+        def if_active(new: Any, old: Any) -> Any:
+            return new if active is None else lanes.where(active, new, old)
 
         if summed := self.plan.rounds[number]:
             for k, total in zip(summed, totals, strict=True):
-                term = value(program.nodes[k].args[0])
-                lanes.accumulate(total, lanes.where(value(program.active), term, constant(0.0)))
+                combine, neutral = self._reduction(program.nodes[k].op)
+                term = if_active(value(program.nodes[k].args[0]), lanes.constant(neutral))
+                if program.varies[k]:
+                    lanes.store(term, self._row(self.plan.kept[k][1]), i)
+                else:
+                    lanes.accumulate(total, term, combine)
             return
         if mask is None:
-            lanes.prefetch(self.given["upcoming"], i)
-        results = [value(k) for k in program.results]  # every load comes before any store
-        for row, (k, result) in enumerate(zip(program.results, results, strict=True)):
-            if program.nodes[k].op != "field":
-                lanes.store(result, self._row(row), i)
+            lanes.prefetch(lanes.pointer(self.given.upcoming), i)
+        results = [  # every load comes before any store
+            if_active(value(k), lanes.load(self._row(row), i))
+            for row, k in enumerate(program.results)
+        ]
+        for row, k in enumerate(program.results):
+            if program.nodes[k] != ("field", (), row):
+                lanes.store(results[row], self._row(row), i)
         lanes.accumulate(totals[0], lanes.abs(results[0]))
+
+    def _emit_group_sums(self, terms: Any, over: str) -> None:
+        """Replace each term by the sum over its group, which may lie in several runs."""
+        lanes, b, sums = self.lanes, self.builder, self._row(self.plan.rows - 1)
+        table = b.inttoptr(self.given.groups, INT64.as_pointer())
+
+        def word(k: Any, offset: int) -> Any:
+            return b.load(b.gep(table, [b.add(k, INT64(offset))]))
+
+        def add(run: Any, size: Any, place: Any) -> None:
+            total = lanes.accumulator()
+            lanes.each_block(
+                size, lambda i, mask: lanes.accumulate(total, lanes.load(run, i, mask))
+            )
+            b.store(
+                b.fadd(b.load(place), b.fptrunc(lanes.reduce(b.load(total)), lanes.element)), place
+            )
+
+        def spread(run: Any, size: Any, place: Any) -> None:
+            lanes.each_block(size, partial(lanes.store, lanes.splat(b.load(place)), run))
+
+        first, end = (word(INT64(GROUPS.index(over)), offset) for offset in (0, 1))
+        for visit in lambda _, __, place: b.store(lanes.element(0), place), add, spread:
+            with cgutils.for_range_slice(b, first, end, INT64(3)) as (k, _):
+                visit(b.gep(terms, [word(k, 0)]), word(k, 1), b.gep(sums, [word(k, 2)]))

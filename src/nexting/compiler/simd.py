@@ -11,10 +11,14 @@ from numba.np.arrayobj import populate_array
 from nexting.compiler.lanes import INT64, Lanes
 
 
-def is_floats(kind: Any, ndim: int = 1) -> bool:
-    """Whether a Numba type is a contiguous float64 array."""
-    described = (getattr(kind, name, None) for name in ("dtype", "ndim", "layout"))
-    return tuple(described) == (types.float64, ndim, "C")
+def are_alike(*kinds: Any) -> bool:
+    """Whether Numba types are contiguous vectors, all of float64 or all of float32."""
+    found = {tuple(getattr(k, name, None) for name in ("dtype", "ndim", "layout")) for k in kinds}
+    return found in ({(types.float64, 1, "C")}, {(types.float32, 1, "C")})
+
+
+def _is_indices(kind: Any) -> bool:
+    return (kind.dtype, kind.layout) == (types.int64, "C")
 
 
 def unpack(context: Any, builder: Any, signature: Any, args: Any) -> list[Any]:
@@ -53,46 +57,46 @@ def _inner(lanes: Lanes, block_of_u: Callable[[Any, Any], Any], v: Any) -> Any:
         lanes.accumulate(total, lanes.multiply(block_of_u(i, mask), lanes.load(v.data, i, mask)))
 
     lanes.each_block(v.nitems, block)
-    return lanes.first(lanes.sum(lanes.builder.load(total)))
+    return lanes.reduce(lanes.builder.load(total))
 
 
 def _dot(_: Any, a: Any, b: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        lanes, (u, v) = Lanes(builder), unpack(context, builder, signature, args)
+        lanes, (u, v) = Lanes(builder, a.dtype.name), unpack(context, builder, signature, args)
         return _inner(lanes, partial(lanes.load, u.data), v)
 
-    return (types.float64(a, b), emit) if is_floats(a) and is_floats(b) else None
+    return (types.float64(a, b), emit) if are_alike(a, b) else None
 
 
 def _gathered_dot(_: Any, a: Any, indices: Any, b: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        lanes, (u, at, v) = Lanes(builder), unpack(context, builder, signature, args)
+        lanes, (u, at, v) = Lanes(builder, a.dtype.name), unpack(context, builder, signature, args)
         return _inner(lanes, partial(lanes.gather, u.data, at.data), v)
 
-    is_typed = (
-        is_floats(a) and is_floats(b) and (indices.dtype, indices.layout) == (types.int64, "C")
-    )
+    is_typed = are_alike(a, b) and _is_indices(indices)
     return (types.float64(a, indices, b), emit) if is_typed else None
 
 
 def _gather(_: Any, out: Any, a: Any, indices: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        lanes, (out, u, at) = Lanes(builder), unpack(context, builder, signature, args)
+        lanes, (out, u, at) = (
+            Lanes(builder, a.dtype.name),
+            unpack(context, builder, signature, args),
+        )
 
         def block(i: Any, mask: Any) -> None:
             lanes.store(lanes.gather(u.data, at.data, i, mask), out.data, i, mask)
 
         lanes.each_block(at.nitems, block)
 
-    is_typed = (
-        is_floats(out) and is_floats(a) and (indices.dtype, indices.layout) == (types.int64, "C")
-    )
+    is_typed = are_alike(out, a) and _is_indices(indices)
     return (types.void(out, a, indices), emit) if is_typed else None
 
 
 def _combine(_: Any, out: Any, a: Any, u: Any, b: Any, v: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        lanes, (out, a, u, b, v) = Lanes(builder), unpack(context, builder, signature, args)
+        lanes = Lanes(builder, signature.args[0].dtype.name)
+        out, a, u, b, v = unpack(context, builder, signature, args)
         a, b = lanes.splat(a), lanes.splat(b)
 
         def block(i: Any, mask: Any) -> None:
@@ -104,10 +108,11 @@ def _combine(_: Any, out: Any, a: Any, u: Any, b: Any, v: Any) -> Any:
         lanes.each_block(v.nitems, block)
 
     signature = types.void(out, types.float64, u, types.float64, v)
-    return (signature, emit) if all(map(is_floats, (out, u, v))) else None
+    return (signature, emit) if are_alike(out, u, v) else None
 
 
-# For kernels. Each runs for the length of its last argument; the others may be longer.
+# For kernels, in float64 or float32. Each runs for the length of its last argument;
+# the others may be longer.
 dot: Callable[[Any, Any], float] = intrinsic(_dot)  # dot(u, v) is u·v
 combine: Callable[..., None] = intrinsic(_combine)  # combine(out, a, u, b, v) sets out = a u + b v
 gather: Callable[..., None] = intrinsic(_gather)  # gather(out, u, at) sets out = u[at]

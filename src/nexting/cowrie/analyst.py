@@ -4,9 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nexting.compiler.contract import SUPERVISED, MatrixRule, Rule
 from nexting.compiler.sparse import Floats, Indices
-from nexting.compiler.step import step_of
 from nexting.cowrie import trajectory
 from nexting.cowrie.alerts import Alerts
 from nexting.cowrie.episodes import UNLEARNED, Episodes
@@ -21,6 +19,9 @@ from nexting.models.classifier import Classifier
 from nexting.models.encoding.crosses import uncrossed
 from nexting.models.waiting import Labels
 from nexting.rules import DiagonalKalman, NStepTD
+from nexting.rules.contract import MatrixRule, Rule
+from nexting.rules.signals import SUPERVISED
+from nexting.rules.steps import step_of
 from nexting.state import Saveable
 
 WEIGHTS = 1 << 17

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from nexting.approximators.mlp import MLP
-from nexting.compiler.contract import Rule
 from nexting.errors import InputError
+from nexting.rules.contract import Rule
 from nexting.rules.returns import MonteCarlo, NStepTD
 from nexting.state import Settings
 

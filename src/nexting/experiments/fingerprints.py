@@ -17,10 +17,10 @@ from typing import Any
 import numpy as np
 
 from nexting.compiler.cache import digest
-from nexting.compiler.contract import MatrixRule, Rule
-from nexting.compiler.program import trace
 from nexting.experiments.candidates import Candidate
 from nexting.experiments.protocol import Protocol
+from nexting.rules.contract import MatrixRule, Rule
+from nexting.rules.tracing import trace
 
 PACKAGE = Path(__file__).parents[1]
 INSTALLED = [str(PACKAGE), *map(sysconfig.get_path, ("stdlib", "purelib", "platlib"))]
@@ -59,7 +59,7 @@ def _arithmetic(rule: object) -> object:
     if not isinstance(rule, Rule) or isinstance(rule, MatrixRule):
         return None
     width = max((len(v) for v in vars(rule).values() if isinstance(v, tuple)), default=1)
-    return _content(trace(rule, width)), _content(rule.with_arrays().initial())
+    return _content(trace(rule, width)[:3]), _content(rule.with_arrays().initial())
 
 
 def _code(cls: type) -> str:

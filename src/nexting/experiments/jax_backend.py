@@ -14,12 +14,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from nexting.compiler import jax as engine
-from nexting.compiler.program import Program, Traced, initial_state, trace
+from nexting.compiler.jax import Leaves
+from nexting.compiler.program import Program
 from nexting.compiler.sparse import Floats, Indices, SparseRows
-from nexting.compiler.step import TOO_LARGE
 from nexting.experiments.candidates import Candidate
 from nexting.experiments.protocol import SMALLEST_PROBABILITY, Protocol
+from nexting.rules import jax as engine
+from nexting.rules.state import TOO_LARGE
+from nexting.rules.tracing import Traced, trace
 from nexting.tasks.base import ValueTask
 
 MOST_STEPS = 1024  # in one call, which also bounds the rounding of a sum of losses in float32
@@ -69,9 +71,9 @@ def scan(
     if unroll is None:  # a GPU pays to launch each turn of a loop
         unroll = 1 if jax.default_backend() == "cpu" else 4
     by_step = [jnp.moveaxis(part, 0, -1)[..., None] for part in rows]
-    start = state, jnp.zeros_like(state[0].fields[0][0])
+    start = state, jnp.zeros_like(state[0].w[0])
     (state, sums), _ = jax.lax.scan(body, start, by_step, unroll=unroll)
-    size = abs(state[0].fields[0]).sum(axis=0)
+    size = abs(state[0].w).sum(axis=0)
     return state, jnp.where(size < min(TOO_LARGE, float(np.finfo(size.dtype).max)), sums, jnp.nan)
 
 
@@ -120,7 +122,7 @@ def _run_seeds(
         for family, ((run, _), losses) in zip(families, advanced, strict=True):
             sums[family.numbers, :, stretch] += np.asarray(losses).T
             if protocol.watch and cut == protocol.ends[stretch]:
-                sizes = _step_sizes(family.rules, run)
+                sizes = _step_sizes(family, run)
                 step_sizes[family.numbers, :, stretch] = sizes[..., protocol.watch]
     return protocol.records(sums, step_sizes, squares / protocol.steps)
 
@@ -129,7 +131,8 @@ def _families(protocol: Protocol, candidates: Sequence[Candidate]) -> list[Famil
     families: dict[tuple[Program, Any], Family] = {}
     for number, candidate in enumerate(candidates):
         width = protocol.width(candidate)
-        traced = trace(candidate.rule, width, supervised=not isinstance(protocol.task, ValueTask))
+        supervised = not isinstance(protocol.task, ValueTask)
+        traced = trace(candidate.rule, width, supervised, protocol.precision)
         key = traced.program, candidate.features
         family = families.setdefault(key, Family(*key, width, [], [], []))
         family.numbers.append(number)
@@ -142,10 +145,16 @@ def _start(protocol: Protocol, family: Family, seeds: int) -> State:
     def by_setting(arrays: Any) -> Any:
         return jnp.asarray(np.stack(arrays, axis=-1)[..., None, :], protocol.precision)
 
-    _, constants, vectors = zip(*family.traced, strict=True)
-    initial = zip(*(initial_state(rule, family.width) for rule in family.rules), strict=True)
-    fields = tuple(by_setting(field).repeat(seeds, axis=1) for field in initial)
-    run = engine.Run(by_setting(constants), by_setting(vectors), fields, jnp.zeros((), int))
+    def by_run(states: list[dict[str, Any]], shape: tuple[int, ...]) -> tuple[Any, ...]:
+        return tuple(
+            by_setting([np.full(shape, s[name]) for s in states]).repeat(seeds, axis=-2)
+            for name in states[0]
+        )
+
+    _, constants, vectors, fields, shared, _ = map(list, zip(*family.traced, strict=True))
+    changing = by_run(fields, (family.width,)), by_run(shared, ())
+    leaves = Leaves(by_setting(constants), by_setting(vectors), *changing)
+    run = engine.Run(leaves, jnp.zeros((), int))
     if not isinstance(protocol.task, ValueTask):
         return run, None
     shapes = (family.width, seeds, 1), (seeds, 1), (seeds, len(family.rules)), ()
@@ -182,10 +191,11 @@ def _features(features: Any, X: Floats) -> Floats:
     return dense.reshape(*X.shape[:2], -1)
 
 
-def _step_sizes(rules: Sequence[Any], run: engine.Run) -> Floats:
-    fields = np.transpose(jax.device_get(run.fields), (3, 0, 2, 1))
-    record, t = type(rules[0].with_arrays().initial()), int(run.t)
-    sizes = np.empty(fields[:, 0].shape)  # settings × seeds × weights
-    for number, rule in enumerate(rules):
-        sizes[number] = rule.with_arrays().step_sizes(record(*fields[number]), t)
+def _step_sizes(family: Family, run: engine.Run) -> Floats:
+    names = [*family.traced[0].fields, *family.traced[0].shared]
+    values = jax.device_get([*run.leaves.field, *(each[None] for each in run.leaves.shared)])
+    sizes = np.empty(run.w.shape[::-1])  # settings × seeds × weights
+    for number, rule in enumerate(family.rules):
+        s = {name: each.T[number] for name, each in zip(names, values, strict=True)}
+        sizes[number] = rule.step_sizes_of(s, int(run.t))
     return sizes

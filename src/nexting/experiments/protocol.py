@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nexting.compiler.contract import MatrixRule, Rule
 from nexting.compiler.sparse import Floats, Indices
 from nexting.errors import InputError, whole
 from nexting.experiments.candidates import Candidate
 from nexting.learners.linear import Linear
 from nexting.learners.value import ValueFunction
+from nexting.rules.contract import MatrixRule, Rule
 from nexting.tasks.base import SupervisedTask, ValueTask, take
 
 # A run can blow up and stay finite for ages. It has diverged once it is this many times worse

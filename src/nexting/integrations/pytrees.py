@@ -6,10 +6,10 @@ Both functions are pure, so they work under `jit`, `vmap` and `scan`.
 
 from typing import Any, NamedTuple
 
-from nexting.compiler import jax as engine
-from nexting.compiler.contract import INPUTS, SIGNALS, SUPERVISED, Rule
-from nexting.compiler.program import trace
 from nexting.errors import InputError, require
+from nexting.rules import jax as engine
+from nexting.rules.contract import Rule
+from nexting.rules.signals import INPUTS, SIGNALS, SUPERVISED
 
 _array = require("jax.numpy", "jax").asarray
 _flatten = require("jax.flatten_util", "jax").ravel_pytree
@@ -17,14 +17,15 @@ _flatten = require("jax.flatten_util", "jax").ravel_pytree
 
 class State(NamedTuple):
     fields: tuple[Any, ...]  # those of the rule's state after w, each a flat array
+    shared: tuple[Any, ...]
     t: Any
 
 
 def init(rule: Rule, parameters: Any) -> State:
     """The rule's state for these parameters. It does not hold the parameters themselves."""
     w = _flatten(parameters)[0]
-    run = engine.init(rule, w.size, w.dtype)[1]
-    return State(run.fields[1:], run.t)
+    leaves, t = engine.init(rule, w.size, w.dtype)[1]
+    return State(leaves.field[1:], leaves.shared, t)
 
 
 def update(
@@ -36,7 +37,7 @@ def update(
     the rule's `update` asks for, such as `curvature`; `next_x` is a pytree like `gradient`.
     """
     w, unflatten = _flatten(parameters)
-    program, constants, vectors = trace(rule, w.size)
+    program, fresh = engine.init(rule, w.size, w.dtype, has_groups=True)
     if unknown := signals.keys() - {*INPUTS, *SIGNALS}:
         raise InputError(f"A rule cannot read {', '.join(sorted(unknown))}.")
     if missing := program.reads - SUPERVISED - signals.keys():
@@ -45,6 +46,6 @@ def update(
         name: _flatten(value)[0] if name in INPUTS else _array(value, w.dtype).reshape(())
         for name, value in {"x": gradient, "error": error, **signals}.items()
     }
-    settings = _array(constants, w.dtype), _array(vectors, w.dtype)
-    run = engine.update(program, engine.Run(*settings, (w, *state.fields), state.t), **given)
-    return unflatten(run.fields[0]), State(run.fields[1:], state.t + 1)
+    leaves = fresh.leaves._replace(field=(w, *state.fields), shared=state.shared)
+    run = engine.update(program, engine.Run(leaves, state.t), **given)
+    return unflatten(run.w), State(run.leaves.field[1:], run.leaves.shared, run.t)

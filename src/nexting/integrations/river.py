@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from nexting.compiler.contract import Rule
 from nexting.errors import require
 from nexting.models import classifier, regressor
+from nexting.rules.contract import Rule
 
 require("river", extra="river")
 

@@ -8,10 +8,10 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from nexting.compiler.contract import Rule
 from nexting.errors import InputError, require
 from nexting.models import classifier, regressor
 from nexting.models.model import Model
+from nexting.rules.contract import Rule
 
 require("sklearn", extra="sklearn")
 

@@ -11,9 +11,9 @@ from nexting.approximators.mlp import MLP
 from nexting.compiler.jit import chunks
 from nexting.compiler.rows import Row, Rows, first_invalid
 from nexting.compiler.sparse import Floats, Sparse, SparseRows
-from nexting.compiler.step import TOO_LARGE
 from nexting.errors import InputError
 from nexting.features.base import FeatureMap
+from nexting.rules.state import TOO_LARGE
 
 Features = int | FeatureMap | MLP
 Batch = Floats | SparseRows

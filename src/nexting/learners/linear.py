@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from nexting.compiler.contract import Rule
 from nexting.compiler.rows import Rows
 from nexting.compiler.sparse import Floats
 from nexting.errors import NextingError
@@ -12,6 +11,7 @@ from nexting.learners.inputs import Features, number
 from nexting.learners.learner import Learner, Loss, is_logistic
 from nexting.learners.loops.supervised import learn_one, learn_rows, predict_one
 from nexting.learners.weights import Weights
+from nexting.rules.contract import Rule
 
 
 class Linear(Learner):

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from nexting.compiler.contract import SUPERVISED, Rule
 from nexting.compiler.rows import Rows
 from nexting.compiler.sparse import Floats
 from nexting.errors import InputError, whole
@@ -15,6 +14,8 @@ from nexting.learners.returns import Returns
 from nexting.learners.traces import Traces
 from nexting.learners.weights import Weights
 from nexting.rules import LMS, TD, MonteCarlo, NStepTD
+from nexting.rules.contract import Rule
+from nexting.rules.signals import SUPERVISED
 
 
 class _Values(Learner):

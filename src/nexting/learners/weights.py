@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from nexting.approximators.mlp import MLP
-from nexting.compiler.contract import MatrixRule, Rule, require_supervised
+from nexting.approximators.network import Network
 from nexting.compiler.sparse import Floats, Indices
-from nexting.compiler.step import TOO_LARGE, padded, step_of
+from nexting.compiler.step import padded
 from nexting.errors import DivergenceError, InputError, NextingError, StateError
 from nexting.learners.inputs import Features, Inputs
 from nexting.learners.loops.supervised import (
@@ -17,6 +17,10 @@ from nexting.learners.loops.supervised import (
     predict_rows,
     sparse_workspace,
 )
+from nexting.rules.compiled import compile_rule
+from nexting.rules.contract import MatrixRule, Rule, require_supervised
+from nexting.rules.state import TOO_LARGE
+from nexting.rules.steps import step_of
 from nexting.state import Saveable
 
 
@@ -39,9 +43,13 @@ class Weights(Saveable):
         self.control = np.array([*settings, self.inputs.row_size, self.rows, logistic, 0])
         self.network = None
         if isinstance(features, MLP):
-            self.network = features.workspace()
+            if (features.outputs, features.precision) != (1, "float64"):
+                raise InputError("This learner takes a network with one output, in float64.")
+            network = Network(features)
+            self.network = network, network.scratch(), padded(2, self.width), np.ones(2)
             fresh[0, : self.width] = features.initial_weights()
-        if self.network is not None or isinstance(rule, MatrixRule):
+        can_skip, decays, *_ = compile_rule(rule, self.width, supervised=supervised).inactive
+        if self.network is not None or decays or not can_skip:
             self.inputs.layout = "dense"
         self.states = fresh[None]
         if copies > 1:

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from nexting.compiler.contract import MatrixRule, Rule
 from nexting.compiler.jit import chunks
 from nexting.compiler.sparse import Floats, Indices
 from nexting.errors import DivergenceError, InputError
@@ -26,6 +25,7 @@ from nexting.models.mixture import Mixture
 from nexting.models.recipe import build, instil, knowledge_of, unlearn
 from nexting.models.relevance import NOBODY, PART, SAVING, Relevance
 from nexting.models.seats import EMPTY, SEATS, Seats
+from nexting.rules.contract import MatrixRule, Rule
 from nexting.state import Saveable
 
 MAX_COLUMNS = 100_000

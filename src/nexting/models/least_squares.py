@@ -15,13 +15,13 @@ import numpy as np
 from nexting.compiler.jit import inline
 from nexting.compiler.simd import combine, dot
 from nexting.compiler.sparse import Floats
-from nexting.compiler.step import run_step, step_of
 from nexting.features.scaling import CENTER, COUNT, LARGEST, SCALE, clip, is_known
 from nexting.models.encoding.contexts import FIRST_COLUMN
 from nexting.models.encoding.encoder import Assembly
 from nexting.models.encoding.history import LEVEL
 from nexting.models.mixture import DIVERGED, LOSS_RATE, error_limit
 from nexting.rules.rls import RLS
+from nexting.rules.steps import run_step, step_of
 
 PRIOR = 1e-5
 RULE = RLS(forgetting=0.9999, regularization=PRIOR)

@@ -12,9 +12,9 @@ import numpy as np
 from nexting.compiler.jit import inline
 from nexting.compiler.simd import combine, dot
 from nexting.compiler.sparse import Floats
-from nexting.compiler.step import run_step
 from nexting.features.scaling import clip
 from nexting.models.seats import EMPTY, JUDGE, VECTORS, Seats, gather, hold_contest, note_error
+from nexting.rules.steps import run_step
 
 MOST_MEMBERS = 6
 LOSS_RATE = 0.004

@@ -6,7 +6,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from nexting.compiler.contract import Rule
 from nexting.compiler.sparse import Floats, Indices
 from nexting.errors import InputError, whole
 from nexting.features.scaling import LARGEST
@@ -26,6 +25,7 @@ from nexting.models.intervals import NO_INTERVAL
 from nexting.models.recipe import check_rule
 from nexting.models.shortcut import Shortcut
 from nexting.models.waiting import Labels, Plan, Waiting, plan_at_horizon, plan_at_once
+from nexting.rules.contract import Rule
 from nexting.state import Saveable
 
 MAX_HORIZON = 100_000

@@ -15,10 +15,10 @@ import numpy as np
 from nexting.compiler.jit import inline, kernel
 from nexting.compiler.simd import combine, dot
 from nexting.compiler.sparse import Floats, Indices
-from nexting.compiler.step import call_step
 from nexting.features.scaling import clip, is_known
 from nexting.learners.weights import Weights
 from nexting.rules.lstd import GAIN, LSTD
+from nexting.rules.steps import call_step
 from nexting.state import Saveable
 
 MEMORIES = 7

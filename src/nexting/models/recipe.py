@@ -5,15 +5,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nexting.compiler.contract import MatrixRule, Rule, require_supervised
 from nexting.compiler.sparse import Floats, Indices
-from nexting.compiler.step import padded, step_of
+from nexting.compiler.step import padded
 from nexting.errors import InputError
 from nexting.models.mixture import MEMBER, VOTE, Mixture
 from nexting.models.seats import SEATS, Seats, vacate
 from nexting.rules.autok1 import AutoK1
+from nexting.rules.contract import MatrixRule, Rule, require_supervised
 from nexting.rules.diagonal_kalman import DiagonalKalman
 from nexting.rules.kalman import Kalman
+from nexting.rules.steps import step_of
 
 
 class Member(NamedTuple):

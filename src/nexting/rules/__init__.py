@@ -1,10 +1,21 @@
 """One published method in each file, and what you need to write your own."""
 
-from nexting.compiler.arithmetic import exp, log, maximum, minimum, sqrt, total, where
-from nexting.compiler.contract import Rule
+from nexting.compiler.arithmetic import (
+    exp,
+    largest,
+    log,
+    maximum,
+    minimum,
+    normal,
+    sqrt,
+    total,
+    where,
+)
+from nexting.rules.adam import Adam
 from nexting.rules.autok1 import AutoK1
 from nexting.rules.autostep import Autostep
 from nexting.rules.autotidbd import AutoTIDBD
+from nexting.rules.contract import Rule, skips_inactive
 from nexting.rules.diagonal_kalman import DiagonalKalman
 from nexting.rules.idbd import IDBD
 from nexting.rules.k1 import K1
@@ -22,7 +33,8 @@ from nexting.rules.tidbd import TIDBD
 from nexting.rules.true_online_td import TrueOnlineTD
 
 __all__ = [
-    "IDBD", "K1", "LMS", "LSTD", "NLMS", "RLS", "TD", "TIDBD", "AutoK1", "AutoTIDBD", "Autostep",
-    "DiagonalKalman", "Kalman", "MonteCarlo", "NStepTD", "ObGD", "Rule", "SwiftTD", "TrueOnlineTD",
-    "built_in", "exp", "log", "maximum", "minimum", "named", "rule_class", "sqrt", "total", "where",
+    "IDBD", "K1", "LMS", "LSTD", "NLMS", "RLS", "TD", "TIDBD", "Adam", "AutoK1", "AutoTIDBD",
+    "Autostep", "DiagonalKalman", "Kalman", "MonteCarlo", "NStepTD", "ObGD", "Rule", "SwiftTD",
+    "TrueOnlineTD", "built_in", "exp", "largest", "log", "maximum", "minimum", "named", "normal",
+    "rule_class", "skips_inactive", "sqrt", "total", "where",
 ]  # fmt: skip

@@ -8,8 +8,8 @@ This has neither fault: on Sutton's task its error is 1.1, where Autostep's is 2
 from dataclasses import dataclass
 
 from nexting.compiler.arithmetic import exp, maximum, minimum, total, where
-from nexting.compiler.contract import Rule
 from nexting.rules.autostep import Weight
+from nexting.rules.contract import Rule, skips_inactive
 
 # α is a variance over the noise's. Past these bounds it changes nothing, and is slow to come back.
 LEAST, MOST = 1e-8, 100.0
@@ -26,6 +26,7 @@ class AutoK1(Rule):
     def initial(self) -> Weight:
         return Weight(w=0.0, alpha=self.step_size, h=0.0, v=0.0)
 
+    @skips_inactive
     def update(self, s: Weight, x: float, error: float, curvature: float) -> Weight:
         g, x2 = error * x * s.h, x * x * curvature
         v = maximum(abs(g), s.v + (1 / self.timescale) * (abs(g) - s.v))

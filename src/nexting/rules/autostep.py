@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from nexting.compiler.arithmetic import exp, maximum, total, where
-from nexting.compiler.contract import Rule
+from nexting.rules.contract import Rule, skips_inactive
 
 
 class Weight(NamedTuple):
@@ -29,6 +29,7 @@ class Autostep(Rule):
     def initial(self) -> Weight:
         return Weight(w=0.0, alpha=self.step_size, h=0.0, v=0.0)
 
+    @skips_inactive
     def update(self, s: Weight, x: float, error: float, curvature: float) -> Weight:
         g, x2 = error * x * s.h, x * x * curvature
         v = maximum(abs(g), s.v + (1 / self.timescale) * s.alpha * x2 * (abs(g) - s.v))

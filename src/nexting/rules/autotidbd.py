@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
 from nexting.compiler.arithmetic import exp, maximum, total, where
-from nexting.compiler.contract import Rule
+from nexting.rules.contract import Rule, skips_inactive
 
 
 class Weight(NamedTuple):
@@ -32,6 +32,7 @@ class AutoTIDBD(Rule):
     def initial(self) -> Weight:
         return Weight(w=0.0, alpha=self.step_size, h=0.0, z=0.0, eta=0.0)
 
+    @skips_inactive
     def update(
         self,
         s: Weight,

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from nexting.compiler.arithmetic import total
-from nexting.compiler.contract import Rule
+from nexting.rules.contract import Rule, skips_inactive
 
 
 class Weight(NamedTuple):
@@ -26,6 +26,7 @@ class DiagonalKalman(Rule):
     def initial(self) -> Weight:
         return Weight(w=0.0, alpha=self.variance)
 
+    @skips_inactive
     def update(self, s: Weight, x: float, error: float, curvature: float) -> Weight:
         k = s.alpha * x * (1 / (1 + curvature * total(s.alpha * x * x)))
         return Weight(s.w + k * error, s.alpha * (1 - k * x * curvature) + self.drift)

@@ -6,7 +6,7 @@ Sutton (1992), "Gain adaptation beats least squares?".
 from dataclasses import dataclass
 
 from nexting.compiler.arithmetic import exp, log, maximum, total
-from nexting.compiler.contract import Rule
+from nexting.rules.contract import Rule
 from nexting.rules.idbd import Weight
 
 

@@ -6,12 +6,12 @@ Sutton and Barto (2018), section 9.8, with traces and optional forgetting.
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
-from nexting.compiler.contract import MatrixRule
 from nexting.compiler.jit import inline
 from nexting.compiler.matrix import downdate, multiply, multiply_left, prevent_windup
-from nexting.compiler.program import SMALLEST_TRACE
 from nexting.compiler.simd import combine, dot
 from nexting.compiler.sparse import Floats
+from nexting.rules.contract import MatrixRule
+from nexting.rules.tracing import SMALLEST_TRACE
 
 
 class Vectors(NamedTuple):
@@ -24,6 +24,7 @@ class Vectors(NamedTuple):
     gain: float  # what w moved by, for each unit of TD error
 
 
+LEAST = SMALLEST_TRACE["float64"]
 GAIN = Vectors._fields.index("gain")
 
 
@@ -59,7 +60,7 @@ class LSTD(MatrixRule):
         w, z, d, k, v, energy, gain = s[0], s[1], s[2], s[3], s[4], s[5], s[6]
         for i in range(x.size):
             decayed = previous_discount * trace_decay * z[i]
-            z[i] = (decayed if abs(decayed) > SMALLEST_TRACE else 0.0) + x[i]
+            z[i] = (decayed if abs(decayed) > LEAST else 0.0) + x[i]
         combine(d, 1.0, x, -discount, next_x)
         prevent_windup(C, energy, x, regularization, f, k, v)
         multiply(k, C, z)

@@ -5,8 +5,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from nexting.compiler.contract import Rule
 from nexting.errors import InputError
+from nexting.rules.contract import Rule
 from nexting.state import Settings
 
 

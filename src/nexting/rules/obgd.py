@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from nexting.compiler.arithmetic import maximum, total
-from nexting.compiler.contract import Rule
+from nexting.rules.contract import Rule
 from nexting.rules.td import Weight
 
 

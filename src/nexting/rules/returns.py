@@ -5,8 +5,8 @@ Sutton and Barto (2018), sections 9.3 and 9.4, with a discount for each step.
 
 from dataclasses import dataclass
 
-from nexting.compiler.contract import Rule
 from nexting.errors import InputError, whole
+from nexting.rules.contract import Rule
 from nexting.rules.lms import LMS
 from nexting.state import Settings
 

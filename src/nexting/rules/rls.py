@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from nexting.compiler.contract import MatrixRule
 from nexting.compiler.jit import inline
 from nexting.compiler.matrix import downdate, multiply, prevent_windup
 from nexting.compiler.simd import combine, dot
 from nexting.compiler.sparse import Floats
+from nexting.rules.contract import MatrixRule
 
 
 class Vectors(NamedTuple):

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from nexting.compiler.contract import Rule
+from nexting.rules.contract import Rule
 
 
 class FixedStep(Rule):

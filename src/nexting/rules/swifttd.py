@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
 from nexting.compiler.arithmetic import exp, log, maximum, minimum, total, where
-from nexting.compiler.contract import Rule
+from nexting.rules.contract import Rule, skips_inactive
 
 
 class Weight(NamedTuple):
@@ -40,6 +40,7 @@ class SwiftTD(Rule):
     def initial(self) -> Weight:
         return Weight(0.0, log(self.step_size), *[0.0] * 7)
 
+    @skips_inactive
     def update(
         self,
         s: Weight,

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
 from nexting.compiler.arithmetic import exp, log, maximum
-from nexting.compiler.contract import Rule
+from nexting.rules.contract import Rule
 
 
 class Weight(NamedTuple):

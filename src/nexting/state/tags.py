@@ -2,6 +2,7 @@
 
 CLASSES = {
     # rules
+    "Adam": "nexting.rules.adam:Adam",
     "AutoK1": "nexting.rules.autok1:AutoK1",
     "AutoTIDBD": "nexting.rules.autotidbd:AutoTIDBD",
     "Autostep": "nexting.rules.autostep:Autostep",
@@ -21,6 +22,7 @@ CLASSES = {
     "TIDBD": "nexting.rules.tidbd:TIDBD",
     "TrueOnlineTD": "nexting.rules.true_online_td:TrueOnlineTD",
     "RuleState": "nexting.rules.state:RuleState",
+    "RuleState32": "nexting.rules.state:RuleState32",
     # features
     "CoarseCoding": "nexting.features.fields:CoarseCoding",
     "Concatenate": "nexting.features.construction:Concatenate",
@@ -34,6 +36,7 @@ CLASSES = {
     "TileCoding": "nexting.features.tiles:TileCoding",
     # approximators
     "MLP": "nexting.approximators.mlp:MLP",
+    "Network": "nexting.approximators.network:Network",
     # learners
     "Horde": "nexting.learners.value:Horde",
     "Linear": "nexting.learners.linear:Linear",

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from nexting.experiments.candidates import grid
-from nexting.experiments.replications.normalizers import Adam, RMSProp
 from nexting.experiments.replications.results import Check, Plate, Replication
+from nexting.experiments.replications.rmsprop import RMSProp
 from nexting.experiments.statistics import interval
 from nexting.experiments.sweeps import sweep
 from nexting.reports import figures
-from nexting.rules import IDBD, LMS, Autostep
+from nexting.rules import IDBD, LMS, Adam, Autostep
 from nexting.tasks import NoisyRateTracking, SignFlips
 
 PERIODS = 20

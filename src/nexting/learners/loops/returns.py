@@ -10,8 +10,8 @@ from typing import Any
 from nexting.compiler.jit import inline, kernel
 from nexting.compiler.rows import Row, Rows, by_layout, is_valid, row_at
 from nexting.compiler.sparse import Floats
-from nexting.compiler.step import TOO_LARGE
 from nexting.learners.loops.supervised import INPUT_SIZE, LOGISTIC, learn_row, link, output_of
+from nexting.rules.state import TOO_LARGE
 
 FIRST, END, N = range(3)  # the waiting states are numbers FIRST to END - 1
 

@@ -10,12 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from nexting.approximators.network import NO_DROPOUT, backward, forward
+from nexting.approximators.network import NO_DROPOUT
 from nexting.compiler.jit import inline, kernel
 from nexting.compiler.rows import Row, Rows, by_layout, is_valid, row_at
 from nexting.compiler.simd import dot, gather, gathered_dot
 from nexting.compiler.sparse import Floats, Indices
-from nexting.compiler.step import TOO_LARGE, padded, run_step
+from nexting.compiler.step import padded
+from nexting.rules.state import TOO_LARGE
+from nexting.rules.steps import run_step
 
 INPUT_SIZE, CARRIED_ROWS, LOGISTIC, UPDATES = -4, -3, -2, -1
 
@@ -25,6 +27,22 @@ def sparse_workspace(state: Floats) -> Any:
     stride = state.shape[-1]
     table = padded(*state.shape[-2:])
     return table, padded(stride), np.zeros(stride, np.int64), np.zeros(stride, np.uint32)
+
+
+@inline
+def forward(work: Any, w: Floats, x: Floats, t: float) -> float:
+    work[0].forward(w, x, work[1], work[3][1:], int(t))
+    return float(work[3][1])
+
+
+@inline
+def backward(work: Any, w: Floats, x: Floats, gradient: Floats) -> None:
+    work[0].backward(w, x, work[1], work[3], gradient)
+
+
+@inline
+def width_of(work: Any) -> int:
+    return int(work[0].layers[-1].weights + work[0].layers[-1].fan_in + 1)
 
 
 def dense_output(x: Row, w: Floats, work: Any) -> float:
@@ -66,9 +84,9 @@ def _dense_learn(
     output = output_of(x, state[0], work)
     if work is None:
         return output if _update(address, control, state, x, output, y) else math.nan
-    thinned = forward(work, state[0], x, control[UPDATES]) if work[1][1] else output
-    gradient = work[4][0, : int(work[1][3])]
-    backward(work, state[0], gradient)
+    thinned = forward(work, state[0], x, control[UPDATES]) if work[0].dropout else output
+    gradient = work[2][0, : width_of(work)]
+    backward(work, state[0], x, gradient)
     return output if _update(address, control, state, gradient, thinned, y) else math.nan
 
 

@@ -7,14 +7,23 @@ last discount and last value. `work` is None, a network's workspace, or a `live_
 import math
 from typing import Any
 
-from nexting.approximators.network import backward, forward
 from nexting.compiler.jit import inline, kernel
 from nexting.compiler.rows import Row, Rows, by_layout, is_valid, row_at
 from nexting.compiler.simd import dot
 from nexting.compiler.sparse import Floats
-from nexting.compiler.step import TOO_LARGE, after, call_step
+from nexting.compiler.step import after
 from nexting.learners.loops.live import admit, age, apply_swaps, live_output, retire
-from nexting.learners.loops.supervised import CARRIED_ROWS, INPUT_SIZE, UPDATES, dense_output
+from nexting.learners.loops.supervised import (
+    CARRIED_ROWS,
+    INPUT_SIZE,
+    UPDATES,
+    backward,
+    dense_output,
+    forward,
+    width_of,
+)
+from nexting.rules.state import TOO_LARGE
+from nexting.rules.steps import call_step
 
 # HAS_BEGUN is 0 until an episode has a first state. TRACE_ROWS has a bit for each trace's row.
 HAS_BEGUN, LIVE_COLUMNS, TRACE_DECAY, TRACE_ROWS, READS_X, READS_NEXT_X, LARGEST_DISCOUNT = range(7)
@@ -60,6 +69,8 @@ def _update(
     error = reward + discount * next_value - value
     previous_discount, old_value = memory[LAST_DISCOUNT + 2 * k], memory[LAST_VALUE + 2 * k]
     memory[LAST_DISCOUNT + 2 * k], memory[LAST_VALUE + 2 * k] = discount, next_value
+    if not (memory[HAS_BEGUN] or memory[READS_NEXT_X]):
+        return True
     t = control[UPDATES]
     signals = (error, 1.0, t, previous_discount, discount, reward, value, next_value, old_value)
     upcoming = after(states[k]) if len(states) > 1 else after(next_x)
@@ -77,16 +88,16 @@ def _dense_arrive(x: Row, rewards: Any, discounts: Any, learner: Learner, work: 
             value = dot(w, previous)
             is_stable &= _update(learner, k, previous, x, value, next_value, rewards, discounts)
         else:
-            width = int(work[1][3])
-            gradient, next_gradient, value = work[4][0, :width], work[4][1, :width], 0.0
+            width = width_of(work)
+            gradient, next_gradient, value = work[2][0, :width], work[2][1, :width], 0.0
             if memory[READS_NEXT_X]:
-                backward(work, w, next_gradient)
+                backward(work, w, x, next_gradient)
             if not memory[HAS_BEGUN]:
                 gradient[:] = 0.0
             else:
                 value = forward(work, w, previous, control[UPDATES])
                 if memory[READS_X]:
-                    backward(work, w, gradient)
+                    backward(work, w, previous, gradient)
             is_stable &= _update(
                 learner, k, gradient, next_gradient, value, next_value, rewards, discounts
             )

@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, fields
 from numbers import Real
 from typing import Any, ClassVar, Self
@@ -10,37 +10,23 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from nexting.compiler.arithmetic import exp
+from nexting.compiler.jit import Function
 from nexting.errors import InputError
+from nexting.rules.signals import SUPERVISED
 from nexting.state import Settings
-
-# What an update may ask for, by naming it as a parameter. The first two differ between weights.
-INPUTS = (
-    "x",  # ∂prediction/∂weight, in the example or the state being left
-    "next_x",  # the same in the state arrived at
-)
-SIGNALS = (
-    "error",  # target - prediction, or the TD error δ
-    "curvature",  # the loss's second derivative: 1 if squared, p(1 - p) if logistic
-    "t",  # the number of updates before this one
-    "previous_discount",  # γ, which arrived with x and decays a trace; 0 for a supervised example
-    "discount",  # γ', which arrived with next_x
-    "reward",
-    "value",  # w·x
-    "next_value",  # w·next_x
-    "old_value",  # w·x as it was before the previous update
-)
-SUPERVISED = frozenset({"x", "error", "curvature", "t", "previous_discount"})
 
 _POSITIVE = "above 0", lambda value: value > 0
 _NOT_NEGATIVE = "0 or more", lambda value: value >= 0
 _FRACTION = "from 0 to 1", lambda value: (value >= 0) & (value <= 1)
+_MEMORY = "at least 0 and below 1", lambda value: (value >= 0) & (value < 1)
 _RATE = "above 0 and at most 1", lambda value: (value > 0) & (value <= 1)
 # A setting's name means the same in every rule, and so do its limits.
 LIMITS: dict[str, tuple[str, Callable[[Any], Any]]] = {
     **dict.fromkeys(["step_size", "meta_step_size", "drift"], _NOT_NEGATIVE),
     **dict.fromkeys(["halve_after", "max_rate", "min_step_size", "noise"], _POSITIVE),
-    **dict.fromkeys(["regularization", "timescale", "variance", "caution"], _POSITIVE),
+    **dict.fromkeys(["regularization", "timescale", "variance", "caution", "epsilon"], _POSITIVE),
     **dict.fromkeys(["forgetting", "step_size_decay"], _RATE),
+    **dict.fromkeys(["mean_decay", "square_decay"], _MEMORY),
     "trace_decay": _FRACTION,
 }
 
@@ -50,12 +36,13 @@ class Rule(Settings):
     """A way to change one weight. Its fields are its settings, and it holds no state.
 
     `initial` gives a weight's state, a NamedTuple whose first field is `w`. `update(self, s, ...)`
-    returns the next state; its other parameters are any of `INPUTS` and `SIGNALS`. A weight with
-    no input and no live trace is left untouched. A setting may be one number for each weight.
+    returns the next state; its other parameters are any of `INPUTS` and `SIGNALS`. A setting may
+    be one number for each weight.
     """
 
     update: ClassVar[Callable[..., Any]]
     traces: ClassVar[tuple[str, ...]] = ()  # fields that decay by γλ, and clear at a `start`
+    shared: ClassVar[tuple[str, ...]] = ()  # fields that are one number for all the weights
     remedy: ClassVar[str] = "Lower its step sizes, or standardise the inputs and the target."
 
     def __post_init__(self) -> None:
@@ -78,6 +65,10 @@ class Rule(Settings):
             return s.alpha
         return exp(s.beta) if hasattr(s, "beta") else getattr(self, "step_size", math.nan)
 
+    def step_sizes_of(self, fields: dict[str, Any], t: int) -> Any:
+        rule = self.with_arrays()
+        return rule.step_sizes(type(rule.initial())(**fields), t)
+
     def with_arrays(self) -> Self:
         """A copy on which arithmetic works for the settings that have one value for each weight."""
         twin = copy.copy(self)
@@ -99,6 +90,17 @@ class MatrixRule(Rule):
 
     def diagonal(self) -> float:
         raise NotImplementedError
+
+
+def skips_inactive(update: Function) -> Function:
+    """Mark an `update` that must not reach a weight with no input and no trace, nor count it."""
+    update.skips_inactive = True  # type: ignore[attr-defined]
+    return update
+
+
+def learns_at_start(reads: Collection[str]) -> bool:
+    """No transition leads to an episode's first state, but a rule that has no other x needs it."""
+    return "next_x" in reads and "x" not in reads
 
 
 def require_supervised(rule: Rule, reads: frozenset[str]) -> None:

@@ -3,41 +3,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import nexting as nx
-from nexting.approximators.network import NO_DROPOUT, backward, forward
 
 rng = np.random.default_rng(0)
 X = rng.standard_normal((200, 3))
 Y = np.abs(X[:, 0])
-
-
-@pytest.mark.parametrize("hidden", [(), (5,), (9, 4)])
-@pytest.mark.parametrize("layer_norm", [False, True])
-@pytest.mark.parametrize("dropout", [0, 0.4])
-def test_the_gradient_matches_finite_differences(hidden, layer_norm, dropout):
-    mlp = nx.MLP(3, hidden, layer_norm, dropout)
-    work, w, gradient = mlp.workspace(), rng.standard_normal(mlp.width), np.empty(mlp.width)
-    steps = 1e-6 * np.eye(mlp.width)
-    rises = [forward(work, w + d, X[0], 7.0) - forward(work, w - d, X[0], 7.0) for d in steps]
-    forward(work, w, X[0], 7.0)
-    backward(work, w, gradient)
-    assert_allclose(gradient, np.array(rises) / 2e-6, atol=1e-6)
-
-
-def test_the_prediction_matches_plain_numpy():
-    mlp = nx.MLP(3, (5,))
-    w = rng.standard_normal(mlp.width)
-    a = w[:15].reshape(5, 3) @ X[0] + w[15:20]
-    a = (a - a.mean()) / np.sqrt(a.var() + 1e-5)
-    expected = w[20:25] @ np.maximum(a, 0.01 * a) + w[25]
-    assert forward(mlp.workspace(), w, X[0], NO_DROPOUT) == pytest.approx(expected)
-
-
-def test_dropout_is_unbiased_and_differs_from_step_to_step():
-    mlp = nx.MLP(3, (20,), dropout=0.3)
-    work, w = mlp.workspace(), mlp.initial_weights()
-    thinned = np.array([forward(work, w, X[0], float(t)) for t in range(4000)])
-    assert thinned.std() > 0.05
-    assert thinned.mean() == pytest.approx(forward(work, w, X[0], NO_DROPOUT), abs=0.02)
 
 
 def test_sparse_initialisation_zeroes_that_share_of_each_units_weights():
