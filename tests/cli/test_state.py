@@ -139,10 +139,10 @@ def test_follow_saves_while_it_waits_and_ends_well_on_ctrl_c(monkeypatch):
     def then_grow_or_stop(self, run):
         save(self, run)
         saves.append(nx.load("state").schema.rows)
-        if saves == [100]:
+        if saves == [0, 100]:
             with Path("in.csv").open("a") as file:
                 file.write(frame[100:].write_csv(include_header=False) + "0.5,a,1,2")
-        elif saves == [100, 300]:
+        elif saves == [0, 100, 300]:
             signal.raise_signal(signal.SIGINT)
 
     monkeypatch.setattr(Checkpoint, "save", then_grow_or_stop)
@@ -199,11 +199,11 @@ def test_a_mistyped_target_fails_while_the_pipe_is_still_open(monkeypatch):
 def test_ctrl_c_does_not_wait_for_a_file_s_first_block(monkeypatch):
     finished = []
 
-    def compile_at_length(run, block):
+    def compile_at_length(run, *rows):
         signal.raise_signal(signal.SIGINT)
-        finished.append(block)
+        finished.append(rows)
 
-    monkeypatch.setattr("nexting.runs.run.TableRun.learn", compile_at_length)
+    monkeypatch.setattr("nexting.runs.learning.Learning._learn", compile_at_length)
     result = nexting("learn", saved(stream(), "in.csv"), "--target=y", "--state=run.nx")
     assert (result.status, finished, Path("run.nx").exists()) == (130, [], False)
 

@@ -10,7 +10,10 @@ from cowrie.honeypot_logs import command, generated, learn, saved, visit, write
 
 from nexting.cowrie.analyst import Analyst
 from nexting.cowrie.events import parse
-from nexting.cowrie.logs import Logs, Place
+from nexting.cowrie.logs import CowrieFormat
+from nexting.sources.following import Follower
+from nexting.sources.logs import LogReader
+from nexting.sources.position import Position
 from nexting.state import load
 
 # Saving at every turn, so that a kill finds a state in mid-run, and may fall within a save.
@@ -36,13 +39,12 @@ def wait_until(condition):
 @contextmanager
 def following(*paths):
     """The events that a follower has read so far."""
-    place, stop, events = Place(), threading.Event(), []
+    stop, events = threading.Event(), []
 
     def read():
-        for batch in Logs(paths, place, stop, rotations=True).read(follow=True):
-            for mark in batch.marks:
-                place.bookmarks.advance(mark)
-            events.extend(batch.events["time"])
+        reader = LogReader(paths, CowrieFormat(), Follower(Position(), stop), rotations=True)
+        for batch in reader.read(follow=True):
+            events.extend([] if batch.is_empty else batch.records["time"])
 
     thread = threading.Thread(target=read)
     thread.start()
@@ -122,7 +124,7 @@ def test_a_follower_killed_during_rotation_reaches_the_unbroken_state(tmp_path):
         lines = [*lines[:500], *last]
         wait_for_predictions(process, len(lines))
         process.send_signal(signal.SIGTERM)
-        assert process.wait(120) == 128 + signal.SIGTERM
+        assert process.wait(120) == 0
 
     command(write(tmp_path / "whole", lines), *outputs("unbroken"))
     for name in "predictions", "alerts":

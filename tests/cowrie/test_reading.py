@@ -7,7 +7,9 @@ import pytest
 from cowrie.honeypot_logs import command, generated, line, predictions, visit, write
 
 from nexting.cli import run
-from nexting.cowrie import logs, merging
+from nexting.cowrie import logs
+from nexting.cowrie import run as cowrie_run
+from nexting.sources import logs as log_reader
 
 
 @pytest.fixture
@@ -18,7 +20,7 @@ def clean(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
-    monkeypatch.setattr(logs, "BLOCK_BYTES", 10_000)
+    monkeypatch.setattr(log_reader, "BLOCK_BYTES", 10_000)
 
 
 def test_a_rotation_set_is_read_in_time_order_whatever_its_names(tmp_path, clean):
@@ -72,7 +74,7 @@ def test_a_pipe(tmp_path, clean, monkeypatch):
 
 
 def test_junk_is_counted_and_changes_nothing(tmp_path, clean, monkeypatch):
-    monkeypatch.setattr(logs, "LONGEST_LINE", 30_000)
+    monkeypatch.setattr(cowrie_run, "LONGEST_LINE", 30_000)
     junk = [b'{"eventid": "cowrie.log\n', b"\0\xff\n", b"[]\n", b"[" * 20_000 + b"\n"]
     junk += [line("login.failed", 1, session=None), b"x" * 100_000 + b"\n"]
     harmless = [b"\n", line("virustotal.scanfile", 1), line("login.failed", 1, "never begun")]
@@ -86,7 +88,7 @@ def test_junk_is_counted_and_changes_nothing(tmp_path, clean, monkeypatch):
 
 
 def test_a_flood_of_short_lines_is_read_in_parts_and_only_once(tmp_path, clean, monkeypatch):
-    monkeypatch.setattr(merging, "MOST_LINES", 1000)
+    monkeypatch.setattr(logs, "MOST_LINES", 1000)
     log = write(tmp_path / "log", [*generated()[:9], b"1\n" * 20_000, *generated()[9:]])
     assert predictions(tmp_path, log, "--state", tmp_path / "state") == clean
     assert command(log, "--state", tmp_path / "state")["skipped"]["malformed_lines"] == 20_000
@@ -154,9 +156,10 @@ def test_a_shorter_copy_of_what_was_read_is_not_learned_again(tmp_path, clean):
     lines, log, state = generated(), tmp_path / "cowrie.json", tmp_path / "state"
     copy = write(tmp_path / "copy", lines[:290])  # more was logged before the truncation
     predictions(tmp_path, write(log, lines[:300]), "--state", state)
-    copy = copy.rename(tmp_path / "cowrie.json.1")
+    copy.rename(tmp_path / "cowrie.json.1")
     assert predictions(tmp_path, write(log, lines[300:]), "--state", state) == clean
-    assert list(command(log, "--state", state)["files_passed_over"]) == [str(copy)]
+    again = command(log, copy := write(tmp_path / "part", lines[50:200]), "--state", state)
+    assert (again["new_events"], list(again["files_passed_over"])) == (0, [str(copy)])
 
 
 def test_the_hole_that_truncation_leaves_is_passed_over(tmp_path, clean):

@@ -8,21 +8,20 @@ from pathlib import Path
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from table_helpers import piped, rows_of, write
+from table_helpers import Resumed, piped, rows_of, write
 
 from nexting.errors import InputError
-from nexting.sources.bookmarks import Bookmarks
-from nexting.state import Saveable, load
 from nexting.tables.descriptions import describe_columns, warnings
 from nexting.tables.options import ReadOptions
 from nexting.tables.reader import TableReader
 
-READING = ReadOptions(("y",), missing=("-200",))
+OPTIONS = ReadOptions(target="y", missing=("-200",))
 FAMILIES = [
     ["1", "2", "0.5", "-3e2", " 7 ", "-200", "1.234"],
     ["1,5", "2", "-200,0", "1,234", "0,125"],
     ["a", "b", "é", "two\nlines", 'say "x"', "a,b;c"],
-    ["01/02/2024", "13/02/2024", "02/14/2024", "03/04/2024 10:00"],
+    # No date that could be either way round: a file is read ahead to settle those.
+    ["21/02/2024", "13/02/2024", "02/14/2024", "23/04/2024 10:00"],
     ["2024-01-31", "2024-02-01 10:00:00", "2024-02-01T10:00:00.5+01:00"],
     ["10:00", "18.00.00", "10.03.04"],
 ]
@@ -59,27 +58,20 @@ def outcome(readers_and_rows):
         reader, rows = readers_and_rows()
     except InputError as error:
         return str(error)
-    return rows, describe_columns(reader.schema), sorted(warnings(reader.schema, READING))
+    return rows, describe_columns(reader.schema), sorted(warnings(reader.schema, OPTIONS, {}))
 
 
 def unbroken(path, block_bytes=None):
-    reader = TableReader(READING, block_bytes=block_bytes)
+    reader = TableReader(OPTIONS, block_bytes=block_bytes)
     return reader, rows_of(reader.read([path]))
 
 
 def resumed(folder, first_part, whole, block_bytes):
-    """Read a file, save the place, let the file grow, and read on."""
-    place = Bookmarks()
-    place.schema, rows = None, []
+    """Read a file, let it grow, and read on."""
+    run = Resumed(block_bytes, missing=OPTIONS.missing)
     for text in first_part, whole, whole:
-        reader = TableReader(READING, place.schema, place, block_bytes=block_bytes)
-        for block in reader.read([write(folder / "growing", text)]):
-            rows += rows_of([block])
-            place.schema = block.schema
-            place.advance(block.mark)
-        Saveable.save(place, folder / "state")
-        place = load(folder / "state")
-    return reader, rows
+        run.read(write(folder / "growing", text))
+    return run, run.rows
 
 
 @settings(derandomize=True, deadline=None, max_examples=120, database=None)

@@ -1,9 +1,9 @@
 """What cells mean: numbers, missing marks, strays, dates, and the order of rows."""
 
-from datetime import datetime, time
+from datetime import datetime, time, timedelta
 
 import pytest
-from table_helpers import write
+from table_helpers import Resumed, write
 
 from nexting.errors import InputError
 from nexting.tables.options import ReadOptions
@@ -37,19 +37,20 @@ def test_missing_marks(column):
         "-200",
         "-200,0",
         "-200.00",
+        ".",
         "?",
     )
     for separator in ",;":
-        assert column(*cells, missing=("-200",), separator=separator) == [1.5] + [None] * 11
+        assert column(*cells, missing=("-200",), separator=separator) == [1.5] + [None] * 12
         assert column.warnings == ""
-        assert "Missing cells: 11," in column.notes
+        assert "Missing cells: 12," in column.notes
     assert column("a", "unknown", missing=("unknown",)) == ["a", None]
 
 
 @pytest.mark.parametrize(("filler", "value"), [("", None), ("7", 7)])
 def test_a_fraction_after_400_000_rows(tmp_path, filler, value):
     path = write(tmp_path / "late.csv", "x,y\n" + f"{filler},1\n" * 400_000 + "0.4,1\n")
-    *_, last = TableReader(ReadOptions(("y",))).read([path])
+    *_, last = TableReader(ReadOptions(target="y")).read([path])
     assert last.frames[-1]["x"][-2:].to_list() == [value, 0.4]
 
 
@@ -120,10 +121,63 @@ def test_whole_thousands_follow_the_decimal_commas_beside_them(read, block_bytes
     assert table.warnings == ""
 
 
-def test_numbers_with_units_are_not_taken_for_categories_in_silence(column):
-    column(*(f"{1000 + i}.5 hPa" for i in range(50)))
-    assert "'x' was read as categories" in column.warnings
-    column(*(f"{row}{seat}" for row in range(9) for seat in "ABCDEF"))
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["1.2K", "3M", "950", "$1.5B"], [1200, 3e6, 950, 1.5e9]),
+        (["1013.5 hPa", "990hPa"], [1013.5, 990]),
+        (["5 kW", "500 W", "1.5 MW", "7", "3 kg"], [5, 0.5, 1500, 7, None]),
+        (["True", "false", "TRUE", "NA"], [1, 0, 1, None]),
+    ],
+)
+def test_numbers_with_suffixes_units_or_truth_values(column, cells, values):
+    assert column(*cells) == values
+
+
+def test_any_word_is_a_unit_if_many_numbers_share_it(read):
+    assert read(table_of(f"{n} crates" for n in range(20))).column("x") == list(range(20))
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [f"{row}{seat}" for row in range(1, 9) for seat in "BACDEK"],
+        ["1M", "3M", "6M", "1Y", "5Y"],
+        ["36 months", "60 months"],
+        ["true", "false", "maybe"],
+        ["10001", "02134", "94110"],
+    ],
+    ids=["seats", "tenors", "terms", "answers", "postcodes"],
+)
+def test_words_and_codes_that_look_like_numbers_are_text(read, cells):
+    assert read(table_of(cells, ",")).column("x") == cells
+
+
+def test_a_target_keeps_its_spelling_and_may_be_padded_with_zeros(read):
+    assert read("y\nTrue\nFALSE\n").column("y") == ["True", "FALSE"]
+    assert read("y\n007\n120\n").column("y") == [7, 120]
+
+
+def test_a_run_can_pin_columns_as_text_or_as_the_time(read):
+    text = "Shop,n,k,y\n1,0,1700000000,2.0\n1.0,1,1700000007,NA\n"
+    first, second = read(text, series=("shop",), time="n", text=("y",)).rows
+    assert (first, second["shop"]) == ({"shop": "1", "n": 0, "k": 1.7e9, "y": "2.0"}, "1.0")
+    assert read(text, time="k").column("k")[0] == datetime(2023, 11, 14, 22, 13, 20)
+    with pytest.raises(InputError, match="'n' cannot be the time: it holds 'soon'"):
+        read("n,y\nsoon,1\n", time="n")
+
+
+@pytest.mark.parametrize("mark", ["-200", "9999", "-999.9"])
+def test_a_number_that_may_mark_a_missing_value_is_named_with_its_flag(column, mark):
+    cells = "1.5", mark, "7", "3", mark
+    column(*cells)
+    assert f"--missing {mark}." in column.warnings
+    column(*cells, missing=(mark,))
+    assert column.warnings == ""
+
+
+def test_a_round_number_among_its_like_is_no_mark(column):
+    column("-200", "-150", "40", "-200", "999", "999", "850")
     assert column.warnings == ""
 
 
@@ -156,10 +210,23 @@ def test_a_guess_that_proves_wrong_stops_the_reading(column, cells, separator):
         "31.01.2024 18.05.00",
         "31-Jan-24 18:05",
         "January 31, 2024 18:05",
+        '""2024-01-31T18:05:00Z""',
+        "31.01.2024 18:05 - 31.01.2024 18:20 (CET)",
+        "2024-01-31T18:05Z/2024-01-31T19:05Z",
+        "Wed, 31 Jan 2024 18:05:00 GMT",
+        "[31/Jan/2024:18:05:00 -0700]",
+        "20240131T180500Z",
     ],
 )
 def test_timestamps_as_people_write_them(column, cell):
     assert column(cell, cell) == [datetime(2024, 1, 31, 18, 5)] * 2
+
+
+@pytest.mark.parametrize(
+    "cell", ["2024-04", "2024M04", "04/2024", "Apr 2024", "2024-Q2", "Q2 2024", "2024-W14"]
+)
+def test_a_period_is_dated_by_its_start(column, cell):
+    assert column(cell, cell) == [datetime(2024, 4, 1)] * 2
 
 
 def test_one_column_may_mix_ways_of_writing_a_time(column):
@@ -174,17 +241,31 @@ def test_times_of_day(column):
 
 
 @pytest.mark.parametrize(("settling", "month"), [("13/02/2024", 3), ("02/13/2024", 1)])
-def test_dates_wait_until_the_data_settles_their_order(column, settling, month):
-    waiting, settled, later = column("01/02/2024", settling, "01/03/2024")
-    assert (waiting, settled, later.month) == (None, datetime(2024, 2, 13), month)
+def test_a_later_date_in_a_file_settles_the_order_of_all(column, settling, month):
+    first, settled, later = column("01/02/2024", settling, "01/03/2024")
+    assert (first.month, settled, later.month) == (min(month, 2), datetime(2024, 2, 13), month)
     assert "--date-format" not in column.warnings
 
 
-def test_the_time_of_day_does_not_wait(column):
-    assert column("01/02/2024 9:30", "13/02/2024 9:30") == [
-        time(9, 30),
-        datetime(2024, 2, 13, 9, 30),
-    ]
+@pytest.mark.parametrize("written", ["%d/%m/%Y %H:%M", "%m/%d/%Y %H:%M"])
+@pytest.mark.parametrize(
+    "times",
+    [
+        [datetime(2024, 3, 1) + timedelta(hours=5 * step) for step in range(20)],
+        [datetime(2022 + month // 12, 1 + month % 12, 1) for month in range(20)],
+    ],
+    ids=["hours", "months"],
+)
+def test_even_steps_settle_the_order_too(column, times, written):
+    assert column(*(moment.strftime(written) for moment in times)) == times
+    assert f"were read as {written}" in column.notes
+
+
+def test_rows_that_come_before_the_order_is_settled_have_their_time_of_day(tmp_path):
+    run = Resumed()
+    for cells in ["01/02/2024 9:30"], ["01/02/2024 9:30", "13/02/2024 9:30"]:
+        run.read(write(tmp_path / "log", table_of(cells)))
+    assert [row["x"] for row in run.rows] == [time(9, 30), datetime(2024, 2, 13, 9, 30)]
 
 
 def test_dates_that_stay_open_name_the_column_and_the_flag(column):
@@ -222,17 +303,6 @@ def test_repeats_gaps_and_one_step_back_are_learned_in_file_order(column):
     assert [t.hour for t in column(*(f"2024-01-31 {h:02}:00" for h in hours))] == hours
     assert column.warnings == ""
     assert "steps back 1 time." in column.notes
-
-
-def test_newest_first_is_said(column):
-    column("2024-01-31", "2024-01-30", "2024-01-30", "2024-01-29")
-    assert "'x' runs newest first" in column.warnings
-
-
-def test_newest_first_is_said_of_numbers_only_if_they_are_named_as_times(read):
-    warnings = read("Timestamp,fuel,y\n1706745660,9,1\n1706745600,8,1\n").warnings
-    assert "'Timestamp' runs newest first" in warnings
-    assert "fuel" not in warnings
 
 
 def test_accents_have_one_spelling(column):

@@ -51,6 +51,7 @@ VARIANTS = {
     "gzip": gzip.compress(CLEAN.encode()),
     "gzip in two members": gzip.compress(CLEAN[:13].encode()) + gzip.compress(CLEAN[13:].encode()),
     "bzip2": bz2.compress(CLEAN.encode()),
+    "bzip2 at level 1": bz2.compress(CLEAN.encode(), 1),
     "xz": lzma.compress(CLEAN.encode()),
     "all quoted": '"' + CLEAN.strip().replace(",", '","').replace("\n", '"\n"') + '"\n',
     "space after separators": lines("x, kind, y", '1.5, "a", 0', "-2.25, b, 10", "3, a, 7.125"),
@@ -68,6 +69,19 @@ VARIANTS = {
     "header repeated": lines(HEADER, BODY[0], HEADER, *BODY[1:]),
     "units": lines(HEADER, "°C,,W", *BODY),
     "a logger's units": lines(HEADER, "[m],state,[s]", "", "Avg,Smp,Avg", *BODY),
+    "header over three rows": lines(HEADER, "Gauge 1,,Gauge 2", "Avg,,Max", *BODY),
+    "commented header": lines("# y, by the hour", "# " + HEADER, *BODY),
+    "commented header and spaces": "# " + CLEAN.replace(",", " "),
+    "Zeek": lines(
+        "#separator \\x09", "#path,y", f"#fields,{HEADER}", "#types,a,b,c", *BODY, "#close,now"
+    ).replace(",", "\t"),
+    "comments among the rows": lines(HEADER, BODY[0], "# moved, at noon", *BODY[1:]),
+    "ARFF": lines(
+        "% readings",
+        "@RELATION r",
+        *("@attribute x real", "@attribute 'kind' {a, b}", "@ATTRIBUTE y\tNUMERIC"),
+        *("@data", "% first", "1.5,'a',0", *BODY[1:]),
+    ),
     "JSON Lines": lines(*map(json.dumps, ROWS)),
     "JSON Lines in a fence": lines("```json", "// readings", *map(json.dumps, ROWS), "```"),
     "Parquet": parquet(pl.DataFrame(ROWS)),
@@ -82,7 +96,7 @@ def test_a_variant_reads_as_the_clean_file(read, variant, target):
     assert table.warnings == ""
 
 
-@pytest.mark.parametrize("variant", sorted(VARIANTS.keys() - {"Parquet"}))
+@pytest.mark.parametrize("variant", sorted(VARIANTS.keys() - {"Parquet", "header over three rows"}))
 def test_a_variant_reads_the_same_from_a_pipe_a_byte_at_a_time(variant):
     with piped(VARIANTS[variant]) as path:
         assert Table(path, block_bytes=1).rows == ROWS
@@ -102,6 +116,20 @@ def test_a_stray_quote_never_swallows_rows(read, rest):
         read('note,y\na,1\n"b,2\n' + rest)
 
 
+@pytest.mark.parametrize("block_bytes", [None, 5])
+def test_two_lone_quotes_far_apart_are_named(read, block_bytes):
+    text = lines("y,note", "0,a", '1,"', *(f"{i},b" for i in range(50)), '2,"', "3,c")
+    with pytest.raises(InputError, match=r"opens on line 3 .* another on line 54,"):
+        read(text, block_bytes=block_bytes)
+
+
+@pytest.mark.parametrize("block_bytes", [None, 5])
+def test_between_tabs_a_quote_may_be_text_or_may_hold_a_line_break(read, block_bytes):
+    text = 'y\tnote\n1\thi\n2\t"Sale now\n3\tend"\n4\t"two\nlines"\n5\t"x" y\n6\t"bye\n'
+    notes = ["hi", '"Sale now', 'end"', "two\nlines", '"x" y', '"bye']
+    assert read(text, block_bytes=block_bytes).column("note") == notes
+
+
 def test_ragged_rows_are_counted_and_never_shifted(read):
     table = read("a,b,y\n1,2,3\n4,5\n1,234.5,6,7\n8,9,10\n")
     assert table.column("y") == [3, None, None, 10]
@@ -117,11 +145,14 @@ def test_ragged_rows_are_counted_and_never_shifted(read):
         "day,y\n2024-01-30,1\n2024-01-31,2\nTotal,3\n",
         "id;y\n1;1\n2;2\nSumme:;3",
         "site,day,y\na,2024-01-30,1\nb,2024-01-31,2\nGrand Total,,3\n",
+        "day,site,y\n2024-01-30,a,1\n2024-01-31,b,2\n,Total 2024,3\n",
+        "site,y\na,1\nb,2\nTotal,3\n\n",
+        "day,y\n2024-01-30,1\n2024-01-31,2\nSource: our own meters,\n",
     ],
 )
 def test_a_row_of_totals_is_not_learned(read, text, block_bytes):
     table = read(text, block_bytes=block_bytes)
-    assert table.column("y") == [1, 2, None]
+    assert table.column("y") == [1, 2]
     assert "1 row held totals" in table.warnings
 
 
@@ -167,9 +198,23 @@ def test_drop_leaves_columns_out_and_refuses_mistakes(read):
         read(CLEAN, drop=("y",))
 
 
-def test_a_file_with_no_header_is_refused(read):
-    with pytest.raises(InputError, match="Found no header"):
-        read("1.5,2,3\n4,5,6\n7,8,9\n", target=None)
+@pytest.mark.parametrize("target", ["2", None])
+@pytest.mark.parametrize("separator", ", ")
+def test_with_no_header_columns_go_by_position(read, target, separator):
+    text = lines("7,31.5,a", "2,28,b", "1,2,a").replace(",", separator)
+    table = read(text, target=target)
+    assert (table.column("2"), table.column("3")) == ([31.5, 28, 2], ["a", "b", "a"])
+
+
+@pytest.mark.parametrize("target", ["y", "a", "28"])
+def test_with_no_header_no_cell_passes_for_a_name(read, target):
+    with pytest.raises(InputError, match=r"has no header.* from 1 to 3"):
+        read(lines("7,31.5,a", "2,28,b", "1,2,a"), target=target)
+
+
+@pytest.mark.parametrize(("header", "target"), [("0,1,2", "2"), ("n,2019,2020", "2020")])
+def test_numbers_that_count_are_a_header(read, header, target):
+    assert read(lines(header, "5,6,8", "7,1,9"), target=target).column(target) == [8, 9]
 
 
 def test_files_are_read_in_order_and_columns_known_by_name(tmp_path):
@@ -199,10 +244,14 @@ def test_an_unknown_encoding_is_refused(read, encoding):
     [
         (VARIANTS["gzip"][:-9], "truncated or damaged"),
         (VARIANTS["Parquet"][:-9], "cannot be read as Parquet"),
-        (b"PK\x03\x04" + bytes(40), "Export it as CSV"),
+        (b"PK\x03\x04" + bytes(40), "cannot be read as a workbook"),
+        (VARIANTS["bzip2"][:30] + bytes(40), "table is truncated or damaged"),
+        (b"SQLite format 3\0" + bytes(99), "is a SQLite database"),
+        (gzip.compress(b"-1 1:0.1 3:1\n+1 2:-0.2 3:1\n"), "is in LIBSVM's format"),
+        ("@relation r\n@attribute y numeric\n@data\n{0 1}\n", "is sparse ARFF"),
         ('{"y": 1}\n{"y": \n{"y": 3}\n', "Line 2 .* is not a JSON object"),
-        (json.dumps(ROWS, indent=2), "Line 1 .* is not a JSON object"),
-        ('[{"y": 1}, {"y": 2}]', "Line 1 .* is not a JSON object"),
+        (json.dumps(ROWS, indent=2), "Line 1 .* opens a JSON array"),
+        ('[{"y": 1}, {"y": 2}]', "Line 1 .* opens a JSON array"),
         ('{"y": 1, "a": "\\ud800"}\n', "half of a character"),
     ],
 )
@@ -214,7 +263,7 @@ def test_a_damaged_file_is_named_as_such(read, content, message):
 def test_json_keys_come_and_go_and_nest(read):
     text = '{"a": 1}\n\n{"y": "2", "gps": {"at": [3, 4]}, "on": true}\n{"y": 5, "a": null}\n{"y": 6'
     table = read(text)
-    assert table.rows == [{"a": 1}, {"y": 2, "gps.at.0": 3, "gps.at.1": 4, "on": "true"}, {"y": 5}]
+    assert table.rows == [{"a": 1}, {"y": 2, "gps.at.0": 3, "gps.at.1": 4, "on": 1}, {"y": 5}]
     assert "Line 5" in table.warnings
 
 

@@ -11,7 +11,7 @@ from nexting.cli.summary import run_and_summarise
 def anticipate(
     files: Annotated[
         list[str],
-        Argument(metavar="FILE", help="CSV, JSON Lines or Parquet, in time order; - is a pipe."),
+        Argument(metavar="FILE", help="Tables in any format, in time order; - is a pipe."),
     ],
     timescales: Annotated[
         list[float] | None,
@@ -27,12 +27,6 @@ def anticipate(
 ) -> None:
     """For every signal and timescale, predict the signal's coming average."""
     from nexting.runs.anticipation import AnticipateRequest
-    from nexting.runs.driver import Files
 
-    reading = table.options()
-    request = AnticipateRequest(tuple(timescales or ()), tuple(signals or ()), reading)
-    run_and_summarise(
-        request,
-        Files(files, flags.predictions, flags.state, flags.report, flags.follow, table.encoding),
-        flags.as_json,
-    )
+    request = AnticipateRequest(tuple(timescales or ()), tuple(signals or ()), table.options())
+    run_and_summarise(request, flags.files(files, encoding=table.encoding), flags.as_json)

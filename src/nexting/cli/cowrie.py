@@ -1,14 +1,13 @@
 """`nexting cowrie`: predict which honeypot sessions will escalate."""
 
-import sys
-from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from typer import Argument, BadParameter, Exit, Option
+from typer import Argument, BadParameter, Option
 
 from nexting.cli import options
-from nexting.cli.terminal import progress, say, say_json, say_table
+from nexting.cli.summary import run_and_summarise
+from nexting.cli.terminal import say, say_table
 
 SIGNS_SHOWN = 5
 
@@ -46,30 +45,14 @@ def cowrie(
     """Predict which sessions of a Cowrie honeypot will escalate, and learn which signs tell."""
     if threshold is not None and not 0 <= threshold <= 1:
         raise BadParameter("it is a probability, from 0 to 1.", param_hint="--threshold")
-    streamed = [str(flags.predictions), str(alerts)].count("-")
-    if streamed > 1:
-        raise BadParameter("--predictions already has standard output.", param_hint="--alerts")
-    from nexting.cowrie.run import Request, analyse
+    from nexting.cowrie.run import CowrieRequest
 
-    request = Request(
-        logs or [],
-        outcome,
-        rule,
-        threshold,
-        flags.predictions,
-        alerts,
-        flags.report,
-        flags.state,
-        flags.follow,
-    )
-    with progress("events") as show:
-        result, status = analyse(request, show)
-    with redirect_stdout(sys.stderr if streamed else sys.stdout):
-        (say_json if flags.as_json else _say_summary)(result)
-    raise Exit(status)
+    files = flags.files(logs or [], alerts=alerts, takes_folders=True)
+    request = CowrieRequest(outcome, rule, threshold)
+    run_and_summarise(request, files, flags.as_json, say_result=_say_summary, unit="events")
 
 
-def _say_summary(result: dict[str, Any]) -> None:
+def _say_summary(result: Any) -> None:
     from nexting.cowrie import summary
 
     for line in summary.overview(result):

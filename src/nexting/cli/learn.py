@@ -14,7 +14,7 @@ def learn(
         list[str] | None,
         Argument(
             metavar="FILE",
-            help="CSV, JSON Lines or Parquet, in time order; - is a pipe. None: a built-in stream.",
+            help="Tables in any format, in time order; - is a pipe. None: a built-in stream.",
         ),
     ] = None,
     target: Annotated[
@@ -48,13 +48,12 @@ def learn(
 ) -> None:
     """Predict each row's target from its other columns and all earlier rows, then learn from it."""
     from nexting.runs import demo
-    from nexting.runs.driver import Files
     from nexting.runs.learning import LearnRequest
     from nexting.runs.target import Problem
 
     request = LearnRequest(
         target=target if files else target or demo.TARGET,
-        reading=table.options(),
+        options=table.options(),
         task=Problem(task) if task else None,
         positive=positive,
         horizon=horizon,
@@ -64,12 +63,5 @@ def learn(
     )
     with ExitStack() as stack:
         inputs = files or [str(stack.enter_context(demo.demo_file()))]
-        paths = Files(
-            inputs,
-            flags.predictions,
-            flags.state,
-            flags.report,
-            flags.follow and bool(files),
-            table.encoding,
-        )
+        paths = flags.files(inputs, encoding=table.encoding, follow=flags.follow and bool(files))
         run_and_summarise(request, paths, flags.as_json, preface="" if files else demo.STORY)

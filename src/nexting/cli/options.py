@@ -1,7 +1,7 @@
 """The options that several commands share, each declared once."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, is_dataclass
 from functools import wraps
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 if TYPE_CHECKING:
+    from nexting.runs.run import Files
     from nexting.tables.options import ReadOptions
 
 Json = Annotated[bool, Option("--json", help="Print the summary as JSON.")]
@@ -37,6 +38,12 @@ class OutputFlags:
     follow: Annotated[
         bool, Option("--follow", help="Keep reading, through rotations, until Ctrl-C.")
     ] = False
+
+    def files(self, inputs: Sequence[str | Path], **more: Any) -> "Files":
+        from nexting.runs.run import Files
+
+        flags = {name: value for name, value in vars(self).items() if name != "as_json"}
+        return Files(inputs, **flags | more)
 
 
 @dataclass(frozen=True)
@@ -68,13 +75,16 @@ class TableFlags:
     decimal: Annotated[
         str, Option(metavar="MARK", help="The decimal mark, . or , where 1,234 is unclear.")
     ] = ""
+    sheet: Annotated[str, Option(metavar="NAME", help="A workbook's sheet, by name or number.")] = (
+        ""
+    )
     encoding: Annotated[str, Option(metavar="NAME", help="The files' text encoding.")] = "utf-8"
 
     def options(self) -> "ReadOptions":
         from nexting.tables.options import ReadOptions
 
         drop, missing = tuple(self.drop or ()), tuple(self.missing or ())
-        return ReadOptions((), drop, missing, self.date_format, self.decimal)
+        return ReadOptions((), drop, missing, self.date_format, self.decimal, self.sheet)
 
 
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:

@@ -1,7 +1,7 @@
-"""The summary of a run of `learn` or `anticipate`."""
+"""Running a command on the driver, and the summary of a run on a table."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import redirect_stdout
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +10,8 @@ from typer import Exit
 from nexting.cli.terminal import progress, say, say_json, say_table, say_wrapped, warn
 
 if TYPE_CHECKING:
-    from nexting.runs.driver import Files, Request
+    from nexting.runs.driver import Request
+    from nexting.runs.run import Files
 
 COLUMNS_SHOWN = 8
 WARNINGS_SHOWN = 12
@@ -23,24 +24,32 @@ HEADINGS = {
 }
 
 
-def run_and_summarise(request: "Request", files: "Files", as_json: bool, preface: str = "") -> None:
+def run_and_summarise(
+    request: "Request",
+    files: "Files",
+    as_json: bool,
+    preface: str = "",
+    say_result: Callable[[Mapping[str, Any]], None] | None = None,
+    unit: str = "rows",
+) -> None:
+    """Drive a run, print its summary, and leave with its exit status."""
     from nexting.runs.driver import drive
     from nexting.runs.paths import is_standard_output
 
-    streaming = is_standard_output(files.predictions)
-    with progress(hidden=streaming and sys.stdout.isatty()) as show:
-        outcome = drive(request, files, show)
+    streaming = any(map(is_standard_output, files.streamed.values()))
+    with progress(unit, hidden=streaming and sys.stdout.isatty()) as show:
+        summary, exit_status = drive(request, files, show)
     with redirect_stdout(sys.stderr if streaming else sys.stdout):
         if as_json:
-            say_json(outcome.summary)
-            for warning in [] if streaming else outcome.summary["warnings"][:WARNINGS_SHOWN]:
+            say_json(summary)
+            for warning in [] if streaming else summary.get("warnings", [])[:WARNINGS_SHOWN]:
                 warn(f"Warning: {warning}")
         else:
             if preface:
                 say_wrapped(preface)
                 say()
-            say_summary(outcome.summary)
-    raise Exit(outcome.exit_status)
+            (say_result or say_summary)(summary)
+    raise Exit(exit_status)
 
 
 def say_summary(summary: Mapping[str, Any]) -> None:
@@ -68,6 +77,8 @@ def _rows(summary: Mapping[str, Any]) -> str:
     parts = [f"{rows:,} row{'s' * (rows != 1)}"]
     if new != rows:
         parts.append(f"{new:,} of them new")
+    if repeated := summary.get("repeated_rows"):
+        parts.append(f"leaving out {repeated:,} that had been read in another file")
     if untaught := rows - summary.get("targets", rows):
         parts.append(f"{untaught:,} with no target")
     return ", ".join(parts) + (", until stopped." if summary.get("interrupted") else ".")

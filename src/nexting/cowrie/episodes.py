@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from nexting.compiler.sparse import Floats, Indices, SparseRows
 from nexting.learners.value import ValueFunction
 from nexting.models.waiting import Labels
-from nexting.state import Saveable
+from nexting.state import Saveable, array
 
 Flags = NDArray[np.bool_]
 
@@ -20,12 +20,14 @@ class Episodes(Saveable):
     are learned from in order, as they stood. Every state has `active` indices and values.
     """
 
+    keys: Indices = array("states", dtype=np.int64)
+    indices: Indices = array("states", "active", dtype=np.int64)
+    values: Floats = array("states", "active")
+
     def __init__(self, value: ValueFunction, width: int, active: int) -> None:
         self.value = value
         self.width = width
-        self.keys = np.zeros(0, np.int64)
-        self.indices = np.zeros((0, active), np.int64)
-        self.values = np.zeros((0, active))
+        self.allocate(states=0, active=active)
 
     def observe_many(self, indices: Indices, values: Floats, keys: Indices, ends: Labels) -> Floats:
         """The value of each state. `keys` name their episodes, and no key is used again.

@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from nexting.compiler.sparse import Floats
 from nexting.cowrie.alerts import Alerts
 from nexting.cowrie.kinds import IDS
 from nexting.cowrie.trajectory import STEPS_LEARNED
 from nexting.reports.recorder import Recorder, log_losses
-from nexting.state import Saveable
+from nexting.state import Saveable, array
 
 BASELINE = "base rate"
 ALERTS_KEPT = 10
@@ -16,10 +17,12 @@ MEASURES = "predicted", "observed", "log_loss", "first_prediction_log_loss"
 
 
 class Scorecard(Saveable):
+    later_sums: Floats = array(1 + len(MEASURES), len(IDS))  # counts first; by kind of event
+
     def __init__(self) -> None:
         self.sessions = Recorder([BASELINE], "log")  # by their first predictions
         self.newcomers = Recorder([BASELINE], "log")  # the same, from first-seen addresses
-        self.later_sums = np.zeros((1 + len(MEASURES), len(IDS)))  # counts first; by kind of event
+        self.allocate()
         self.alerts = self.true_alerts = self.false_alerts = 0
         self.latest_alerts: list[dict[str, Any]] = []
 

@@ -1,5 +1,7 @@
 """Follows interleaved sessions, and the addresses that they come from, from batch to batch."""
 
+from typing import Any
+
 import numpy as np
 
 from nexting.compiler.sparse import Indices
@@ -7,19 +9,25 @@ from nexting.cowrie.events import Events
 from nexting.cowrie.kinds import BANNER, IDS, MALFORMED, UNKNOWN, Outcome
 from nexting.cowrie.sessions import COUNTS, NONE, PLACES, SESSION, VISITOR, Work, Workspace, follow
 from nexting.cowrie.trajectory import PARTS
-from nexting.state import Saveable
+from nexting.state import Saveable, array
 
 MOST_OPEN = 20_000
 MOST_VISITORS = 1 << 16
 
 
 class Tracker(Saveable):
+    sessions: Any = array("open_sessions", dtype=SESSION)
+    visitors: Any = array("most_visitors", dtype=VISITOR)
+    counts: Any = array(1, dtype=COUNTS)
+
     def __init__(self, outcome: Outcome) -> None:
         self.outcome = outcome
-        self.sessions = np.zeros(0, SESSION)  # those still open
-        self.visitors = np.zeros(MOST_VISITORS, VISITOR)
-        self.counts = np.zeros(1, COUNTS)
+        self.most_visitors = MOST_VISITORS
+        self.allocate(open_sessions=0)
         self.malformed = self.unknown = 0
+
+    def _restore(self) -> None:
+        self.check_shapes({"open_sessions": self.count("open")})
 
     def count(self, name: str) -> int:
         return int(self.counts[0][name])

@@ -8,7 +8,7 @@ import polars as pl
 from nexting.experiments import plots
 from nexting.experiments.results import Results
 from nexting.reports import figures, typeset
-from nexting.runs.predictions import NO_FORMULAS
+from nexting.runs.outputs import NO_FORMULAS
 from nexting.state import replace_file
 
 TABLES: dict[str, Callable[[Results], pl.DataFrame]] = {

@@ -45,11 +45,14 @@ def read_task(
         raise InputError(f"shuffle must be true or false, not {shuffle!r}.")
     try:
         options = _texts(drop), _texts(missing), str(date_format), str(decimal)
-        reader = TableReader(ReadOptions((target,), *options), encoding=str(encoding))
+        reader = TableReader(ReadOptions((), *options, target=target), encoding=str(encoding))
         frame = _read(Path(file), reader)
     except InputError as error:
         raise InputError(_with_keys(str(error))) from error
-    for doubt in *reader.remarks, *descriptions.warnings(reader.schema, reader.reading):
+    for doubt in (
+        *reader.remarks,
+        *descriptions.warnings(reader.schema, reader.options, reader.quotes),
+    ):
         warn(_with_keys(doubt))
     if target not in frame.columns or not frame[target].count():
         raise InputError(f"{file} has no value of {target!r} to learn from.")
@@ -93,7 +96,9 @@ def _as_numbers(target: pl.Series) -> pl.Series:
         return target
     if target.dtype != pl.String or len(set(map(label, target.drop_nulls().unique()))) != 2:
         raise InputError(f"The target {target.name!r} must hold numbers, or one of two words.")
-    return pl.Series(target.name, BinaryLabels().encode(target, first_row=1), nan_to_null=True)
+    return pl.Series(
+        target.name, BinaryLabels().encode(target, np.arange(len(target)) + 1), nan_to_null=True
+    )
 
 
 def _inputs(frame: pl.DataFrame) -> Floats:

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from nexting.compiler.sparse import Floats
 from nexting.reports.timeline import LARGEST, Snapshots, Timeline, ratio
-from nexting.state import Saveable
+from nexting.state import Saveable, array
 
 MODEL = "nexting"
 RECENT_ROWS = 240
@@ -23,6 +23,9 @@ class Recorder(Saveable):
     `loss` is "squared" for numbers and "log" for probabilities, which also get a calibration table.
     """
 
+    recent: Floats = array(2, "recent_rows")  # truths and predictions
+    bins: Floats = array(3, len(CALIBRATION_EDGES) - 1)  # counts, predictions and truths
+
     def __init__(self, baselines: Sequence[str], loss: Literal["squared", "log"]) -> None:
         self.predictors = [MODEL, *baselines]
         self.loss = loss
@@ -30,8 +33,15 @@ class Recorder(Saveable):
         self.losses = Timeline(len(self.predictors))
         self.times = Timeline(1)
         self.relevance = Snapshots()
-        self.recent = np.zeros((2, 0))
-        self.bins = np.zeros((3, len(CALIBRATION_EDGES) - 1))
+        self.allocate(recent_rows=0)
+
+    def _restore(self) -> None:
+        for timeline, series in (
+            (self.values, 2),
+            (self.losses, len(self.predictors)),
+            (self.times, 1),
+        ):
+            timeline.check_shapes({"series": series})
 
     @property
     def rows(self) -> int:

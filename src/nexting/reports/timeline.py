@@ -6,7 +6,7 @@ from heapq import nlargest
 import numpy as np
 
 from nexting.compiler.sparse import Floats
-from nexting.state import Saveable
+from nexting.state import Saveable, array
 
 STRETCHES = 512
 SNAPSHOTS = 96
@@ -22,11 +22,13 @@ class Timeline(Saveable):
     row order, so the result does not depend on how the rows were split between calls.
     """
 
+    sums: Floats = array("series", STRETCHES)
+    counts: Floats = array("series", STRETCHES)
+
     def __init__(self, series: int) -> None:
         self.rows = 0
         self.span = 1
-        self.sums = np.zeros((series, STRETCHES))
-        self.counts = np.zeros((series, STRETCHES))
+        self.allocate(series=series)
 
     def extend(self, values: Floats) -> None:
         """Add rows, given as one line of `values` for each series."""

@@ -7,18 +7,19 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from nexting.compiler.sparse import Floats
+from nexting.compiler.sparse import Floats, Indices
 from nexting.errors import InputError
 from nexting.models.anticipator import Anticipator
 from nexting.runs.averages import MODEL, READING, ROWS, AverageScores, geometric_mean, ratios
 from nexting.runs.checkpoint import Checkpoint
-from nexting.runs.driver import Files
-from nexting.runs.run import TableRun
-from nexting.tables.columns import NUMBER
+from nexting.runs.run import Files, require_same
+from nexting.runs.tables import TableRun, preview
+from nexting.state import array
+from nexting.tables.batches import TableBatch
+from nexting.tables.columns import NUMBER, ColumnType, Quotes
 from nexting.tables.descriptions import counted
 from nexting.tables.names import fold, listed
 from nexting.tables.options import ReadOptions
-from nexting.tables.schema import Schema
 
 ROWS_PREVIEWED = 1000
 ROWS_KEPT, SIGNALS_KEPT = 600, 64  # for the report's figures
@@ -30,7 +31,7 @@ class AnticipateRequest:
 
     timescales: tuple[float, ...] = ()
     signals: tuple[str, ...] = ()
-    reading: ReadOptions = ReadOptions()  # noqa: RUF009
+    options: ReadOptions = ReadOptions()  # noqa: RUF009
 
     def open(self, checkpoint: Checkpoint, files: Files) -> "Anticipation":
         timescales = [
@@ -40,21 +41,19 @@ class AnticipateRequest:
         saved = checkpoint.load(Anticipation)
         if saved is None:
             return self._begin(files, timescales, signals)
-        saved.resume(
-            self.reading,
-            [
-                ("--timescale", _spelled(timescales), _spelled(saved.timescales)),
-                ("--signal", _spelled(signals), _spelled(saved.signals)),
-            ],
+        require_same(
+            ("--timescale", _spelled(timescales), _spelled(saved.timescales)),
+            ("--signal", _spelled(signals), _spelled(saved.signals)),
         )
+        saved.resume(self.options)
         return saved
 
     def _begin(self, files: Files, timescales: list[float], signals: list[str]) -> "Anticipation":
         if not timescales or not all(1 <= n < np.inf for n in timescales):
             raise InputError("Say how far to look with --timescale N, a number of rows from 1 up.")
-        run = Anticipation(replace(self.reading, required=tuple(signals)), timescales)
+        run = Anticipation(replace(self.options, required=tuple(signals)), timescales)
         kinds: dict[str, pl.DataType | None] = {}
-        for frame, schema in files.preview(run.reading, ROWS_PREVIEWED):
+        for frame, schema in preview(files, run.options, ROWS_PREVIEWED):
             kinds = dict.fromkeys(schema.columns) | kinds | dict(frame.schema)
         numeric = [name for name, kind in kinds.items() if kind in (None, pl.Float64)]
         if words := [name for name in signals if kinds and name not in numeric]:
@@ -70,27 +69,35 @@ def _spelled(values: Iterable[object]) -> str | None:
 
 class Anticipation(TableRun):
     block_bytes = 1 << 18  # a cell costs far more than in `learn`, and Ctrl-C waits for a block
+    latest: Floats = array("kept_rows", "kept_signals", "values")  # the reading, then predictions
 
-    def __init__(self, reading: ReadOptions, timescales: list[float]) -> None:
-        super().__init__(reading, dict.fromkeys(reading.required, NUMBER))
+    def __init__(self, options: ReadOptions, timescales: list[float]) -> None:
+        super().__init__(options, dict.fromkeys(options.required, ColumnType(NUMBER, final=True)))
         self.timescales = timescales
         self.signals: list[str] = []
         self.scores = AverageScores(0, timescales)
-        self.latest = np.zeros((0, 0, 0))  # rows × signals × (the reading, then the predictions)
+        self.allocate(kept_rows=0, kept_signals=0, values=1 + len(timescales))
+
+    def _restore(self) -> None:
+        signals, scales = len(self.signals), len(self.timescales)
+        self.scores.check_shapes({"signals": signals, "timescales": scales})
+        self.check_shapes({"kept_signals": min(signals, SIGNALS_KEPT), "values": 1 + scales})
 
     def take_on(self, columns: list[str]) -> None:
         """Fix the columns that the model reads, since the predictions file has but one header."""
-        self.signals = list(self.reading.required) or columns
+        self.signals = list(self.options.required) or columns
         if not self.signals:
             raise InputError("No column holds numbers, so there is no signal to anticipate.")
         self.model = Anticipator(self.timescales, self.signals, columns)
         self.scores = AverageScores(len(self.signals), self.timescales)
         self.latest = np.zeros((0, min(len(self.signals), SIGNALS_KEPT), 1 + len(self.timescales)))
 
-    def _learn(self, frame: pl.DataFrame, first_row: int, schema: Schema) -> pl.DataFrame:
+    def _learn(self, frame: pl.DataFrame, rows: Indices, batch: TableBatch) -> pl.DataFrame:
         if self.model is None:  # a pipe gives only its first row to go by
             first = frame.row(0, named=True)
-            self.take_on([n for n in schema.columns if isinstance(first.get(n), float | None)])
+            self.take_on(
+                [n for n in batch.schema.columns if isinstance(first.get(n), float | None)]
+            )
         predictions = self.model.learn_many(frame)
         numbers = {s.name: s.to_numpy() for s in frame.get_columns() if s.dtype == pl.Float64}
         absent = np.full(len(frame), np.nan)
@@ -113,10 +120,10 @@ class Anticipation(TableRun):
 
         return anticipation_page(summary, self.latest, self.scores.earlier)
 
-    def describe(self) -> dict[str, Any]:
-        summary = super().describe()
+    def describe(self, quotes: Quotes | None = None) -> dict[str, Any]:
+        summary = super().describe(quotes)
         numeric = [name for name, c in self.schema.columns.items() if c.kind == NUMBER]
-        late = [] if self.reading.required else sorted(set(numeric) - set(self.signals))
+        late = [] if self.options.required else sorted(set(numeric) - set(self.signals))
         if late:
             summary["warnings"].append(
                 f"{listed(late)} showed numbers too late to be anticipated. Name every signal "

@@ -11,7 +11,7 @@ import numpy as np
 
 from nexting.compiler.jit import kernel
 from nexting.compiler.sparse import Floats
-from nexting.state import Saveable
+from nexting.state import Saveable, array, require_shape
 
 MODEL, READING, ROWS = range(3)  # the sums
 WEIGHT = 2  # the trace q, after z for the model and for the reading
@@ -22,13 +22,20 @@ TINY = 1e-150  # below this a trace is dropped, before it can turn denormal and 
 class AverageScores(Saveable):
     """For each signal and timescale, the squared errors of the model and of the current reading."""
 
+    discounts: Floats = array("timescales")
+    last: Floats = array("signals", fill=np.nan)
+    sums: Floats = array("signals", "timescales", 3)
+    traces: Floats = array("signals", "timescales", 3)
+
     def __init__(self, signals: int, timescales: Sequence[float]) -> None:
         self.discounts = 1 - 1 / np.array(timescales, dtype=np.float64)
-        self.last = np.full(signals, np.nan)
-        self.sums = np.zeros((signals, len(timescales), 3))
-        self.traces = np.zeros_like(self.sums)
+        self.allocate(signals=signals, timescales=len(timescales))
         self.rows, self.interval = 0, 16
         self.earlier: dict[int, Floats] = {}  # the sums at evenly spaced rows, which thin out
+
+    def _restore(self) -> None:
+        for sums in self.earlier.values():
+            require_shape("AverageScores's earlier sums", sums, self.sums.shape)
 
     def add(self, readings: Floats, predictions: Floats) -> None:
         """Rows × signals, and rows × signals × timescales. A missing reading holds the last."""

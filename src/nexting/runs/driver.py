@@ -1,180 +1,163 @@
-"""The one path from files to a model and back, which `learn` and `anticipate` share."""
+"""The one loop from inputs to a model and its outputs, kept in step with the saved state."""
 
-import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing
-from dataclasses import dataclass
-from itertools import takewhile
+from contextlib import ExitStack
+from copy import deepcopy
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
-import polars as pl
-
-from nexting.errors import InputError, NextingError
+from nexting.errors import NextingError
 from nexting.runs.checkpoint import Checkpoint
+from nexting.runs.outputs import OutputFile
 from nexting.runs.paths import check_paths
-from nexting.runs.predictions import PredictionFile
 from nexting.runs.prefetch import prefetch
-from nexting.runs.run import TableRun
-from nexting.sources.source import Name, is_file
+from nexting.runs.run import Files, Outputs, Run
+from nexting.sources.position import Batch
+from nexting.sources.streams import is_file
 from nexting.state import replace_file
-from nexting.tables.names import MOST_COLUMNS
-from nexting.tables.options import ReadOptions
-from nexting.tables.reader import Batch, TableReader
-from nexting.tables.schema import Schema
-
-LATE_COLUMNS = 300  # more than these, after the first rows, suggest keys that never repeat
 
 Progress = Callable[[int, float | None], None]
-
-
-@dataclass(frozen=True)
-class Files:
-    inputs: Sequence[Name]
-    predictions: Path | None = None
-    state: Path | None = None
-    report: Path | None = None
-    follow: bool = False
-    encoding: str = "utf-8"
-
-    def preview(
-        self, reading: ReadOptions, rows: int, only_required: bool = False
-    ) -> Iterator[tuple[pl.DataFrame, Schema]]:
-        """The first rows, as far as they are in files: a pipe cannot be read twice."""
-        reader = TableReader(reading, encoding=self.encoding, only_required=only_required)
-        with closing(reader.read(list(takewhile(is_file, self.inputs)))) as blocks:
-            for frame in (frame for block in blocks for frame in block.frames):
-                yield frame[:rows], reader.schema
-                if (rows := rows - len(frame)) <= 0:
-                    return
 
 
 class Request(Protocol):
     """What a command was asked to do."""
 
-    def open(self, checkpoint: Checkpoint, files: Files) -> TableRun:
+    def open(self, checkpoint: Checkpoint, files: Files) -> Run:
         """The saved run, if it is the one asked for, or else a new one."""
 
 
-@dataclass
-class Ending:
+class Ending(NamedTuple):
     summary: dict[str, Any]
     exit_status: int
 
 
 def drive(request: Request, files: Files, progress: Progress = lambda *_: None) -> Ending:
     """Learn from every new row. Reading, learning and writing each have a thread."""
-    outputs = {"--predictions": files.predictions, "--state": files.state, "--report": files.report}
-    check_paths(files.inputs, outputs)
-    with Checkpoint(files.state) as checkpoint:
-        run = request.open(checkpoint, files)
-        run.tracks_relevance = bool(files.state or files.report)
-        output = PredictionFile(files.predictions, bool(run.schema.rows), run.written)
-        with output, ThreadPoolExecutor(1, "writer") as writer:
-            summary = _Drive(run, files, checkpoint, output, writer).run_through(progress)
+    check_paths(
+        [p for p in files.inputs if not (files.takes_folders and Path(p).is_dir())], files.outputs
+    )
+    with Checkpoint(files.state) as checkpoint, ExitStack() as stack:
+        summary = _Driver(request.open(checkpoint, files), files, checkpoint, stack).drive(progress)
     # Ctrl-C is the ordinary end of --follow.
     return Ending(summary, 0 if files.follow else checkpoint.exit_status)
 
 
-@dataclass
-class _Drive:
-    run: TableRun
-    files: Files
-    checkpoint: Checkpoint
-    output: PredictionFile
-    writer: ThreadPoolExecutor
-    writing: Future[None] | None = None
-    usual_width: float | None = None
+class _Driver:
+    def __init__(self, run: Run, files: Files, checkpoint: Checkpoint, stack: ExitStack) -> None:
+        self.run, self.files, self.checkpoint = run, files, checkpoint
+        run.tracks_relevance = bool(files.state or files.report)
+        self.reader = run.reader(files, checkpoint.stop)
+        self.outputs = {
+            flag: stack.enter_context(
+                OutputFile(path, flag, run.appends and run.rows > 0, run.written.get(flag))
+            )
+            for flag, path in files.streamed.items()
+            if path
+        }
+        self.writer = stack.enter_context(ThreadPoolExecutor(1, "writer"))
+        self.writing: Future[None] | None = None
+        self.piped = not all(is_file(path) or Path(path).is_dir() for path in files.inputs)
+        self.rows_before = self.rows_saved = run.rows
+        self.is_saved = True
+        self.has_begun = False
 
-    def __post_init__(self) -> None:
-        run, files = self.run, self.files
-        self.rows_before = self.rows_saved = run.schema.rows
-        self.piped = not all(map(is_file, files.inputs))
-        # Without a state, a file that is named twice is meant to be learned twice.
-        bookmarks = run.bookmarks if files.state else None
-        stop = self.checkpoint.stop
-        self.reader = TableReader(
-            run.reading, run.schema, bookmarks, stop, files.encoding, run.block_bytes
-        )
-
-    def run_through(self, progress: Progress) -> dict[str, Any]:
-        blocks = self.reader.read(self.files.inputs, self.files.follow)
-        with prefetch(blocks, self.checkpoint.stop) as arriving:
-            for block in self._saving_on_error(arriving):
-                if self.checkpoint.signal and not self.piped:
+    def drive(self, progress: Progress) -> dict[str, Any]:
+        checkpoint = self.checkpoint
+        with prefetch(self.reader.batches(), checkpoint.stop) as arriving:
+            for batch in self._saving_on_error(arriving):
+                if checkpoint.signal and not self.piped:
                     continue  # what was read ahead can be read again
-                if block:
-                    self._learn(block)
-                    progress(self.run.schema.rows - self.rows_before, block.share)
+                if batch:
+                    self._take(batch)
+                    progress(max(0, self.run.rows - self.rows_before), batch.share)
                 elif self.writing and self.writing.done():
                     self._finish_writing()
                 # With no state yet, the next run would write over a killed pipe's predictions.
-                due = self.checkpoint.due() or (self.piped and not self.rows_saved)
-                if due and self.run.schema.rows > self.rows_saved:
+                is_urgent = self.piped and self.run.rows and not self.rows_saved
+                if not self.is_saved and (is_urgent or checkpoint.due()):
                     self._save()
                     self._report(only_if_endless=True)
-        if not self.run.schema.rows and not self.checkpoint.signal:
-            raise InputError(" ".join(["The input has no rows.", *self.reader.remarks]))
-        if self.run.schema.rows:
-            self._write(self.run.no_predictions())
+        if self.run.rows or not checkpoint.signal:
+            self._write(self.run.finish())
             self._save()
             self._report()
         return self._summary()
 
-    def _saving_on_error(self, blocks: Iterator[Batch | None]) -> Iterator[Batch | None]:
+    def _saving_on_error(self, batches: Iterator[Batch | None]) -> Iterator[Batch | None]:
         """A file can be mended and read again from the last save, but a pipe cannot."""
         try:
-            yield from blocks
+            yield from batches
         except NextingError:
-            if self.piped and self.run.schema.rows > self.rows_saved:
+            if self.piped and not self.is_saved:
                 self._save()
             raise
 
-    def _learn(self, block: Batch) -> None:
-        if self.run.schema.rows == self.rows_before > 0:
-            # So that the state knows where these predictions begin, should this run be killed.
-            self._write(self.run.no_predictions())
+    def _take(self, batch: Batch) -> None:
+        is_first = not (self.has_begun or batch.is_empty)
+        if is_first and (self.run.rows or self.files.follow):
+            # Should this run be killed, the state knows where its lines and its logs began.
+            self._write(self.run.headers())
             self._save()
-        self._foresee_width(len(block.schema.columns))
-        # The first block may have to wait for the compiler, and Ctrl-C should not.
-        self.checkpoint.expendable = self.run.schema.rows == self.rows_before and not self.piped
-        predictions = self.run.learn(block)
+        if batch.retracts:
+            self._retract()
+        self._keep_settled(batch)
+        # The first batch may have to wait for the compiler, and Ctrl-C should not.
+        self.checkpoint.expendable = is_first and not self.piped
+        outputs = self.run.learn(batch)
         self.checkpoint.expendable = False
-        self._write(predictions)
+        self.run.position = batch.position or self.run.position
+        self.has_begun |= is_first
+        self.is_saved &= not self.has_begun
+        self._write(outputs)
 
-    def _foresee_width(self, width: int) -> None:
-        """A model is slow to take on a late column, so let a reader meet the limit first."""
-        self.usual_width = self.usual_width or width + LATE_COLUMNS
-        if width > self.usual_width:
-            self.usual_width = math.inf
-            for _ in self.files.preview(self.run.reading, 2 * MOST_COLUMNS):
-                if self.checkpoint.signal:
-                    return
-
-    def _write(self, predictions: pl.DataFrame) -> None:
+    def _retract(self) -> None:
+        """Unlearn the provisional rows, and take back their lines."""
+        assert self.run.settled
         self._finish_writing()
-        self.writing = self.writer.submit(self.output.write, predictions)
+        self.run = self.run.settled
+        for flag, output in self.outputs.items():
+            output.rewind(self.run.written.get(flag))
+
+    def _keep_settled(self, batch: Batch) -> None:
+        """Before the first of some provisional rows, a copy of the run to go back to."""
+        run, position = self.run, batch.position
+        if not (position and position.provisional):
+            run.settled = None
+        elif not (run.settled and run.settled.position.seen.count == position.settled):
+            self._note_ends()
+            run.settled, kept = None, run.position
+            run.settled = deepcopy(run, {id(kept): kept})
+
+    def _write(self, outputs: Outputs) -> None:
+        def write() -> None:
+            for flag in outputs.keys() & self.outputs.keys():
+                self.outputs[flag].write(outputs[flag]())
+
+        self._finish_writing()
+        self.writing = self.writer.submit(write)
 
     def _finish_writing(self) -> None:
         if self.writing:
             self.writing.result()
 
-    def _save(self) -> None:
+    def _note_ends(self) -> None:
         self._finish_writing()
-        if self.files.state:
-            written = self.output.sync()
-            # A pipe's rows will not come again, so their predictions must never be cut.
-            self.run.written = None if self.piped else written
+        # A pipe's rows will not come again, so their lines must never be cut.
+        ends = {flag: None if self.piped else output.end() for flag, output in self.outputs.items()}
+        self.run.written = self.run.written | ends
+
+    def _save(self) -> None:
+        self._note_ends()
+        for output in self.outputs.values() if self.files.state else ():
+            output.sync()
         self.checkpoint.save(self.run)
-        self.rows_saved = self.run.schema.rows
+        self.rows_saved, self.is_saved = self.run.rows, True
 
     def _report(self, only_if_endless: bool = False) -> None:
         if self.files.report and (self.piped or self.files.follow or not only_if_endless):
             replace_file(self.files.report, [self.run.page(self._summary()).encode()])
 
     def _summary(self) -> dict[str, Any]:
-        summary = self.run.describe()
-        summary["warnings"] += self.reader.remarks
-        new_rows = self.run.schema.rows - self.rows_before
-        return summary | {"new_rows": new_rows, "interrupted": bool(self.checkpoint.signal)}
+        summary = self.reader.summary(self.run, max(0, self.run.rows - self.rows_before))
+        return summary | {"interrupted": bool(self.checkpoint.signal)}

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from nexting.compiler.sparse import Floats
-from nexting.state import Saveable
+from nexting.state import Saveable, array, require_shape
 
 ROWS = 400
 FEWEST_ROWS = 24
@@ -16,10 +16,16 @@ ROUNDING = 1e-3  # of the target's spread
 class LeakDetector(Saveable):
     """Keeps the first rows that have a target, until there are enough to judge."""
 
+    targets: Floats = array("rows")
+
     def __init__(self) -> None:
-        self.targets = np.zeros(0)
+        self.allocate(rows=0)
         self.columns: dict[str, Floats] = {}
         self.verdict: list[str] | None = None
+
+    def _restore(self) -> None:
+        for values in self.columns.values():
+            require_shape("LeakDetector's column", values, self.targets.shape)
 
     def add(self, frame: pl.DataFrame, y: Floats) -> None:
         if self.verdict is not None:

@@ -8,23 +8,32 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from nexting.compiler.sparse import Floats
+from nexting.compiler.sparse import Floats, Indices
 from nexting.errors import InputError
 from nexting.models.classifier import Classifier
 from nexting.models.encoding.crosses import with_crosses
 from nexting.models.regressor import Regressor
 from nexting.rules import named
 from nexting.runs.checkpoint import Checkpoint
-from nexting.runs.driver import Files
 from nexting.runs.leaks import LeakDetector
-from nexting.runs.run import TableRun
+from nexting.runs.run import Files, require_same
 from nexting.runs.scores import Scores
-from nexting.runs.target import ROWS_PREVIEWED, BinaryLabels, Choice, Problem, choose_task, label
+from nexting.runs.tables import TableRun, preview
+from nexting.runs.target import (
+    NO_CLASS,
+    ROWS_PREVIEWED,
+    BinaryLabels,
+    Choice,
+    Problem,
+    choose_task,
+    label,
+    marks_that_are_labels,
+)
+from nexting.tables.batches import TableBatch
 from nexting.tables.cells import frame_of
-from nexting.tables.columns import NUMBER
+from nexting.tables.columns import NUMBER, ColumnType, Quotes
 from nexting.tables.names import fold, listed, matches, quoted
 from nexting.tables.options import ReadOptions
-from nexting.tables.schema import Schema
 
 LEVEL = 0.9
 
@@ -34,7 +43,7 @@ class LearnRequest:
     """The flags of `nexting learn`. None is a flag that was not given."""
 
     target: str | None = None
-    reading: ReadOptions = ReadOptions()  # noqa: RUF009
+    options: ReadOptions = ReadOptions()  # noqa: RUF009
     task: Problem | None = None
     positive: str | None = None
     horizon: int | None = None
@@ -48,18 +57,16 @@ class LearnRequest:
         if saved is None:
             return self._begin(files, rule)
         labels = saved.labels
-        saved.resume(
-            self.reading,
-            [
-                ("--target", self.target and fold(self.target), fold(saved.target)),
-                ("--task", self.task, saved.task),
-                ("--positive", self.positive and label(self.positive), labels and labels.positive),
-                ("--horizon", self.horizon, saved.horizon),
-                ("--no-history", self.no_history or None, not saved.history or None),
-                ("--cross", _spelled(self._groups()), _spelled(saved.crosses)),
-                ("--rule", rule and type(rule).__name__, saved.rule and type(saved.rule).__name__),
-            ],
+        require_same(
+            ("--target", self.target and fold(self.target), fold(saved.target)),
+            ("--task", self.task, saved.task),
+            ("--positive", self.positive and label(self.positive), labels and labels.positive),
+            ("--horizon", self.horizon, saved.horizon),
+            ("--no-history", self.no_history or None, not saved.history or None),
+            ("--cross", _spelled(self._groups()), _spelled(saved.crosses)),
+            ("--rule", rule and type(rule).__name__, saved.rule and type(saved.rule).__name__),
         )
+        saved.resume(self.options)
         return saved
 
     def _begin(self, files: Files, rule: Any) -> "Learning":
@@ -72,13 +79,16 @@ class LearnRequest:
         crossed = dict.fromkeys(name for group in groups for name in group)
         if matches(target, crossed) or any(len(group) < 2 for group in groups):
             raise InputError("--cross takes two or more columns other than the target, as in A,B.")
-        reading = replace(self.reading, required=(target, *crossed))
+        options = replace(self.options, target=target, required=tuple(crossed))
         task = Problem.CLASSIFICATION if self.positive is not None else self.task
         choice = Choice(task, NUMBER)
         if task != Problem.REGRESSION:
-            preview = files.preview(reading, ROWS_PREVIEWED, only_required=True)
-            choice = choose_task(target, (frame for frame, _ in preview))
-        run = Learning(reading, choice.kind, self.horizon or 0, not self.no_history, rule)
+            choice = choose_task(target, _targets(files, options))
+        if choice.kind != NUMBER:
+            spelled = _targets(files, replace(options, labels=(NO_CLASS,), text=(target,)))
+            given = (self.positive.strip(),) if self.positive else ()
+            options = replace(options, labels=marks_that_are_labels(target, spelled) + given)
+        run = Learning(options, choice.kind, self.horizon or 0, not self.no_history, rule)
         run.crosses = groups
         if chosen := task or choice.task:
             run.take_on(chosen, BinaryLabels(self.positive, None if task else choice.negative))
@@ -92,12 +102,16 @@ def _spelled(crosses: list[list[str]]) -> str | None:
     return " ".join(fold(",".join(group)) for group in crosses) or None
 
 
+def _targets(files: Files, options: ReadOptions) -> Iterator[pl.DataFrame]:
+    return (frame for frame, _ in preview(files, options, ROWS_PREVIEWED, only_named=True))
+
+
 class Learning(TableRun):
     def __init__(
-        self, reading: ReadOptions, kind: str, horizon: int, history: bool, rule: Any
+        self, options: ReadOptions, kind: str, horizon: int, history: bool, rule: Any
     ) -> None:
-        self.target = reading.required[0]
-        super().__init__(reading, {self.target: kind})
+        self.target = options.target
+        super().__init__(options, {self.target: ColumnType(kind, final=True)})
         self.horizon, self.history, self.rule = horizon, history, rule
         self.crosses: list[list[str]] = []
         self.task: str | None = None
@@ -113,13 +127,13 @@ class Learning(TableRun):
         self.labels = labels if binary else None
         self.scores = Scores(binary, self.horizon)
 
-    def _learn(self, frame: pl.DataFrame, first_row: int, schema: Schema) -> pl.DataFrame:
+    def _learn(self, frame: pl.DataFrame, rows: Indices, batch: TableBatch) -> pl.DataFrame:
         unknown = pl.Series(self.target, dtype=pl.Float64).extend_constant(None, len(frame))
         cells = frame.get_column(self.target, default=unknown)
         if self.model is None:  # a pipe gives only its first row to go by
             words = isinstance(cells[0], str)
             self.take_on(Problem.CLASSIFICATION if words else Problem.REGRESSION, BinaryLabels())
-        y = self._targets(cells, first_row)
+        y = self._targets(cells, rows)
         others = [series for series in frame.get_columns() if series.name != self.target]
         inputs = frame_of(others, len(frame))
         if not self.horizon:
@@ -129,11 +143,11 @@ class Learning(TableRun):
         inputs = with_crosses(inputs, present) if present else inputs
         parts = self.scores.recorder.slices(len(y)) if self.tracks_relevance else [slice(None)]
         forecasts = np.concatenate([self._forecast(inputs, y, part) for part in parts])
-        return self._lines(first_row, y, forecasts)
+        return self._lines(rows, y, forecasts, batch.newest_first)
 
-    def _targets(self, cells: pl.Series, first_row: int) -> Floats:
+    def _targets(self, cells: pl.Series, rows: Indices) -> Floats:
         if self.labels and not cells.dtype.is_temporal():
-            return self.labels.encode(cells, first_row)
+            return self.labels.encode(cells, rows)
         if cells.dtype != pl.Float64 and cells.count():
             raise InputError(
                 f"The target {quoted(self.target)} holds {quoted(str(cells.drop_nulls()[0]))}, "
@@ -152,14 +166,18 @@ class Learning(TableRun):
         self.scores.add(y, forecasts, self.relevance if self.tracks_relevance else None)
         return np.asarray(forecasts)
 
-    def _lines(self, first_row: int, y: Floats, forecasts: Floats) -> pl.DataFrame:
-        rows = np.arange(first_row, first_row + len(y))
-        about = {"for_row": rows + self.horizon} if self.horizon else {"actual": y}
+    def _lines(
+        self, rows: Indices, y: Floats, forecasts: Floats, falling: bool = False
+    ) -> pl.DataFrame:
+        later = rows - self.horizon if falling else rows + self.horizon
+        about = {"for_row": later} if self.horizon else {"actual": y}
         said = dict(zip(("prediction", "lower", "upper"), forecasts.T, strict=False))
         return pl.DataFrame({"row": rows, **about, **said}, nan_to_null=True)
 
     def no_predictions(self) -> pl.DataFrame:
-        return self._lines(0, np.zeros(0), np.zeros((0, 1 if self.labels else 3)))
+        return self._lines(
+            np.zeros(0, np.int64), np.zeros(0), np.zeros((0, 1 if self.labels else 3))
+        )
 
     def relevance(self) -> dict[str, float]:
         return self.model.relevance() if self.model else {}
@@ -169,8 +187,8 @@ class Learning(TableRun):
 
         return learning_page(self.scores.recorder, summary)
 
-    def describe(self) -> dict[str, Any]:
-        summary = super().describe()
+    def describe(self, quotes: Quotes | None = None) -> dict[str, Any]:
+        summary = super().describe(quotes)
         summary["warnings"] += self._warnings()
         if patterns := summary["model"].get("contexts"):
             summary["notes"].append(f"Patterns in use: {'; '.join(patterns)}.")
@@ -207,7 +225,7 @@ class Learning(TableRun):
             yield f"--horizon {self.horizon} reaches past the last row, so nothing was learned."
         elif self.labels and self.labels.given and not self.labels.positives:
             yield f"{target} has never been {quoted(self.labels.positive or '')}. Check --positive."
-        leaks = [name for name in self.leaks.leaks() if name not in self.reading.drop]
+        leaks = [name for name in self.leaks.leaks() if name not in self.options.drop]
         if leaks:
             flags = " ".join(f"--drop {shlex.quote(name)}" for name in leaks)
             yield (

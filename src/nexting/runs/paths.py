@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from nexting.errors import InputError
-from nexting.sources.source import STANDARD_INPUT, Name
+from nexting.sources.streams import STANDARD_INPUT, Name
 
 STANDARD_OUTPUT = "-"
 STREAMED = ("--predictions", "--alerts")  # written line by line, so a pipe will do
@@ -21,6 +21,8 @@ def is_standard_output(name: Name | None) -> bool:
 def check_paths(inputs: Sequence[Name], outputs: Mapping[str, Name | None]) -> None:
     """Every input exists, and every output, keyed by its flag, can be written and harms nothing."""
     taken = {_input_identity(path): "an input" for path in inputs}
+    if len(streaming := [f for f in STREAMED if is_standard_output(outputs.get(f))]) > 1:
+        raise InputError(f"{' and '.join(streaming)} cannot both have standard output.")
     for flag, name in outputs.items():
         if name is None:
             continue

@@ -1,81 +1,105 @@
-"""What the runs of `learn` and `anticipate` have in common: the table, and the place in it."""
+"""What a command keeps from one run to the next, and what the driver asks of it."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import replace
-from typing import Any, ClassVar
+from collections.abc import Callable, Generator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from threading import Event
+from typing import Any, ClassVar, Protocol, Self
 
 import polars as pl
 
 from nexting.errors import InputError
-from nexting.runs.predictions import FileEnd
-from nexting.sources.bookmarks import Bookmarks
+from nexting.runs.outputs import FileEnd
+from nexting.sources.position import Position
+from nexting.sources.streams import Name
 from nexting.state import Saveable
-from nexting.tables import descriptions
-from nexting.tables.columns import ColumnType
-from nexting.tables.options import ReadOptions
-from nexting.tables.reader import Batch
-from nexting.tables.schema import Schema
+
+PREDICTIONS, ALERTS = "--predictions", "--alerts"
+
+# By each output's flag, a function that makes its new lines: a frame for CSV, or else bytes.
+# It is called only if that output is wanted, and in another thread.
+Outputs = Mapping[str, Callable[[], pl.DataFrame | bytes]]
 
 
-class TableRun(Saveable):
-    """Everything that `--state` keeps. The kinds of the `pinned` columns never change."""
+@dataclass(frozen=True)
+class Files:
+    inputs: Sequence[Name]
+    predictions: Path | None = None
+    state: Path | None = None
+    report: Path | None = None
+    follow: bool = False
+    encoding: str = "utf-8"
+    alerts: Path | None = None
+    takes_folders: bool = False
 
-    block_bytes: ClassVar[int | None] = None  # None suits the block to the table
+    @property
+    def streamed(self) -> dict[str, Path | None]:
+        """The outputs that are written line by line."""
+        return {PREDICTIONS: self.predictions, ALERTS: self.alerts}
 
-    def __init__(self, reading: ReadOptions, pinned: Mapping[str, str]) -> None:
-        self.reading = reading
-        self.schema = Schema(columns={n: ColumnType(k, final=True) for n, k in pinned.items()})
-        self.bookmarks = Bookmarks()
-        self.written: FileEnd | None = None
-        self.tracks_relevance = False  # whether to gather what only a report would show
-        self.model: Any = None  # made at the first row, if not before
+    @property
+    def outputs(self) -> dict[str, Path | None]:
+        return {**self.streamed, "--state": self.state, "--report": self.report}
 
-    def learn(self, block: Batch) -> pl.DataFrame:
-        """Learn the rows, and return their predictions."""
-        parts, row = [], self.schema.rows + 1
-        for frame in block.frames:
-            parts.append(self._learn(frame, row, block.schema))
-            row += len(frame)
-        self.schema = block.schema
-        self.bookmarks.advance(block.mark)
-        return pl.concat(parts)
+    @property
+    def is_lasting(self) -> bool:
+        """Whether more input may come than is there now."""
+        return self.follow or self.state is not None
 
-    def _learn(self, frame: pl.DataFrame, first_row: int, schema: Schema) -> pl.DataFrame:
+
+class Reader(Protocol):
+    def batches(self) -> Generator[Any]:
+        """Each is a `sources.position.Batch`. This runs in a thread of its own."""
+
+    def summary(self, run: Any, new: int) -> dict[str, Any]:
+        """The run's description, with what only this reading knows. `new` rows were learned."""
+
+
+class Run(Saveable):
+    """Everything that `--state` keeps."""
+
+    appends: ClassVar[bool] = True  # a resumed run adds to its outputs, and does not replace them
+
+    def __init__(self) -> None:
+        self.position = Position()
+        self.written: dict[str, FileEnd | None] = {}  # where each output ended, by its flag
+        self.settled: Self | None = None  # the run as it was before its provisional rows
+        self.tracks_relevance = False  # over time, which only a report shows
+
+    @property
+    def rows(self) -> int:
         raise NotImplementedError
 
-    def no_predictions(self) -> pl.DataFrame:
-        """The columns of the predictions file, with no rows."""
+    def reader(self, files: Files, stop: Event) -> Reader:
+        raise NotImplementedError
+
+    def learn(self, batch: Any) -> Outputs:
+        raise NotImplementedError
+
+    def headers(self) -> Outputs:
+        """The outputs with no lines, as far as their columns are known."""
+        raise NotImplementedError
+
+    def finish(self) -> Outputs:
+        """The lines that follow the last row's."""
+        return self.headers()
+
+    def describe(self) -> dict[str, Any]:
+        """The summary, as `--json` and `inspect` print it."""
         raise NotImplementedError
 
     def page(self, summary: Mapping[str, Any]) -> str:
         """The HTML report."""
         raise NotImplementedError
 
-    def describe(self) -> dict[str, Any]:
-        """The summary, as `--json` prints it."""
-        return {
-            "rows": self.schema.rows,
-            "columns": descriptions.describe_columns(self.schema),
-            "model": self.model.describe() if self.model else {},
-            "notes": list(descriptions.facts(self.schema)),
-            "warnings": list(descriptions.warnings(self.schema, self.reading)),
-        }
 
-    def resume(self, reading: ReadOptions, settings: Iterable[tuple[str, object, object]]) -> None:
-        """Go on with these flags. One that is left out keeps its saved value.
-
-        How cells are read may change. The `settings`, each a flag with its given and its saved
-        value, shaped the model and may not.
-        """
-        for flag, given, saved in settings:
-            if given is not None and given != saved:
-                was = f"without {flag}" if saved is None else f"with {flag} {saved}"
-                now = flag if given is True else f"{flag} {given}"
-                raise InputError(
-                    f"The saved state was learned {was}, so it cannot go on with {now}. "
-                    "Give --state another name to start again."
-                )
-        changes = {
-            name: getattr(reading, name) for name in ("drop", "missing", "date_format", "decimal")
-        }
-        self.reading = replace(self.reading, **{k: v for k, v in changes.items() if v})
+def require_same(*settings: tuple[str, object, object]) -> None:
+    """Flags that shaped a saved model may not change. Each comes with its given and saved value."""
+    for flag, given, saved in settings:
+        if given is not None and given != saved:
+            was = f"without {flag}" if saved is None else f"with {flag} {saved}"
+            now = flag if given is True else f"{flag} {given}"
+            raise InputError(
+                f"The saved state was learned {was}, so it cannot go on with {now}. "
+                "Give --state another name to start again."
+            )

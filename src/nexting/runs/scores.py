@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from nexting.compiler.sparse import Floats
+from nexting.compiler.sparse import Floats, Indices
 from nexting.reports.recorder import Recorder
-from nexting.state import Saveable
+from nexting.state import Saveable, array
 
 BASELINES = ("last value", "running mean")
 RECENT_SHARE = 10  # the last tenth of the rows
@@ -16,13 +16,23 @@ RECENT_SHARE = 10  # the last tenth of the rows
 class Scores(Saveable):
     """Each forecast waits for its row, and all are scored on the same rows."""
 
+    waiting: Floats = array("horizon", "forecast_size", fill=np.nan)
+    hits: Indices = array("hit_counts", dtype=np.int64)  # right sides of a half, or covered
+
     def __init__(self, binary: bool, horizon: int) -> None:
         self.binary = binary
         self.horizon = horizon
         self.recorder = Recorder(BASELINES, "log" if binary else "squared")
         self.last, self.total, self.targets = np.nan, 0.0, 0
-        self.waiting = np.full((horizon, 3 if binary else 5), np.nan)
-        self.hits = np.zeros(3 if binary else 1, np.int64)  # right sides of a half, or covered
+        self.allocate()
+
+    @property
+    def forecast_size(self) -> int:
+        return len(BASELINES) + (1 if self.binary else 3)
+
+    @property
+    def hit_counts(self) -> int:
+        return 1 + len(BASELINES) if self.binary else 1
 
     def add(
         self, y: Floats, forecasts: Floats, relevance: Callable[[], Mapping[str, float]] | None

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from nexting.compiler.sparse import Floats
+from nexting.compiler.sparse import Floats, Indices
 from nexting.errors import InputError
 from nexting.state import Saveable
 from nexting.tables.columns import NUMBER, TEXT
@@ -16,6 +16,7 @@ from nexting.values.numbers import readings
 
 ROWS_PREVIEWED = 50_000
 ENOUGH_TARGETS = 200
+NO_CLASS = "None"
 YES = frozenset({"1", "yes", "y", "true", "t", "on", "up", "positive", "pos", "high", "present"})
 
 
@@ -51,6 +52,16 @@ def choose_task(name: str, frames: Iterable[pl.DataFrame]) -> Choice:
     return Choice(Problem.REGRESSION, NUMBER)
 
 
+def marks_that_are_labels(name: str, frames: Iterable[pl.DataFrame]) -> tuple[str, ...]:
+    """Beside a single other word, such as Fault, None is the second class and no missing value."""
+    labels: set[str] = set()
+    for cells in (frame[name] for frame in frames if name in frame.columns):
+        labels.update(map(label, cells.drop_nulls().unique()[:10]))
+        if len(labels) > 2:
+            return ()
+    return (NO_CLASS,) if label(NO_CLASS) in labels and not any(map(readings, labels)) else ()
+
+
 class BinaryLabels(Saveable):
     """Two labels as 0 and 1. Unless it is a word such as yes, the first one met is 0.
 
@@ -63,12 +74,12 @@ class BinaryLabels(Saveable):
         self.negative = None if self.given else negative_number
         self.positives = 0
 
-    def encode(self, cells: pl.Series, first_row: int) -> Floats:
+    def encode(self, cells: pl.Series, rows: Indices) -> Floats:
         """NaN is a missing label."""
         ones = []
         for index in cells.arg_unique().to_list():
             cell = cells[index]
-            if cell is not None and self._is_positive(label(cell), cells.name, first_row + index):
+            if cell is not None and self._is_positive(label(cell), cells.name, rows[index]):
                 ones.append(cell)
         positive = cells.is_in(pl.Series(ones, dtype=cells.dtype).implode())
         self.positives += int(positive.sum())
@@ -101,6 +112,6 @@ class BinaryLabels(Saveable):
 
 def label(cell: str | float) -> str:
     """One spelling for Yes and yes, and for 1 and 1.0."""
-    if isinstance(cell, str) and not (values := readings(cell.strip())):
+    if isinstance(cell, str) and (cell[-1:].isalpha() or not (values := readings(cell.strip()))):
         return fold(cell)
     return f"{(next(iter(values.values())) if isinstance(cell, str) else cell) + 0.0:.15g}"

@@ -1,1 +1,1 @@
-"""Files and pipes as lines, with the place reached in each."""
+"""Files and pipes as lines: following them, merging them, and knowing which rows are new."""

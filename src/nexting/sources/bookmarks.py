@@ -1,16 +1,13 @@
-"""How far each file has been read. Files are known by content, so may be renamed or zipped."""
+"""How far a file has been read. Files are known by content, so may be renamed or zipped."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 from zlib import crc32
 
-from nexting.errors import InputError
-from nexting.sources.source import Name
-from nexting.state import Saveable, Settings
+from nexting.state import Settings
 
-MOST_FILES = 10_000
-OPENING_BYTES = 1 << 16
+OPENING_BYTES = 4096
 
 
 @dataclass(frozen=True)
@@ -26,44 +23,32 @@ class Prefix(Settings):
 
 @dataclass(frozen=True)
 class Bookmark(Settings):
-    serial: int  # with the path, tells apart the files that have had one name
+    serial: int  # the file's own, which it keeps when it grows or is renamed
     path: str
-    opening: Prefix = Prefix()  # the first lines: enough to tell an edited file from another
+    inode: int = 0  # by which it is found after renaming
+    opening: Prefix = Prefix()  # enough to rule out most other files quickly
     read: Prefix = Prefix()
     lines: int = 0
+    rows_seen: int = 0  # in all files, once the rows up to here had been
+
+    def plus(self, data: bytes | memoryview, lines: int) -> "Bookmark":
+        is_opening = self.read.size < OPENING_BYTES
+        opening = self.read.plus(data[: OPENING_BYTES - self.read.size]) if is_opening else None
+        read = self.read.plus(data)
+        return replace(self, opening=opening or self.opening, read=read, lines=self.lines + lines)
 
 
-class Bookmarks(Saveable):
-    """The place reached in each of the latest files."""
+class Found(NamedTuple):
+    mark: Bookmark
+    torn: bool  # the last line that was read has since been made longer
 
-    def __init__(self) -> None:
-        self.marks: dict[tuple[str, int], Bookmark] = {}
 
-    def advance(self, mark: Bookmark | None) -> None:
-        """Note that everything up to `mark` has been learned. A pipe's mark is None."""
-        if mark is not None:
-            self.marks.pop((mark.path, mark.serial), None)
-            self.marks[mark.path, mark.serial] = mark
-            if len(self.marks) > MOST_FILES:
-                del self.marks[next(iter(self.marks))]
-
-    def find(self, path: Name, chunks: Iterator[bytes]) -> Bookmark:
-        """The furthest place reached in the text `chunks`, or a new bookmark at its start."""
-        place = str(Path(path).resolve())
-        marks = list(self.marks.values())
-        text = _Scan(chunks)
-        alike = [m for m in sorted(marks, key=lambda m: m.opening.size) if text.opens(m.opening)]
-        same = [m for m in sorted(alike, key=lambda m: m.read.size) if text.starts_with(m.read)]
-        if same:
-            return same[-1]
-        for mark in alike:
-            if mark.path == place:
-                raise InputError(
-                    f"{path} has changed within the {mark.lines:,} lines that this state has "
-                    "already read, so its new rows cannot be told from the old. Put the new rows "
-                    "in a file of their own, or start again with another --state."
-                )
-        return Bookmark(1 + max((mark.serial for mark in marks), default=0), place)
+def find(marks: Iterable[Bookmark], chunks: Iterator[bytes]) -> tuple[list[Found], list[Bookmark]]:
+    """The marks that lie in the text, the furthest last, and those of files that opened alike."""
+    text = _Scan(chunks)
+    alike = [m for m in sorted(marks, key=lambda m: m.opening.size) if text.opens(m.opening)]
+    ordered = sorted(alike, key=lambda mark: mark.read.size)
+    return [Found(m, text.is_within_line()) for m in ordered if text.starts_with(m.read)], alike
 
 
 class _Scan:
@@ -71,24 +56,27 @@ class _Scan:
 
     def __init__(self, chunks: Iterator[bytes]) -> None:
         self.chunks = chunks
-        self.head = b""
+        self.head = self.last = b""
         self.head_prefix = self.prefix = Prefix()
         self.rest: memoryview | None = None
 
     def opens(self, opening: Prefix) -> bool:
-        while len(self.head) < opening.size and (chunk := next(self.chunks, None)) is not None:
+        while len(self.head) < opening.size and (chunk := next(self.chunks, b"")):
             self.head += chunk
         self.head_prefix = self.head_prefix.plus(self.head[self.head_prefix.size : opening.size])
         return self.head_prefix == opening
 
     def starts_with(self, prefix: Prefix) -> bool:
+        while (lacking := prefix.size - self.prefix.size) and (rest := self._rest()):
+            passed, self.rest = rest[:lacking], rest[lacking:]
+            self.prefix, self.last = self.prefix.plus(passed), bytes(passed[-1:])
+        return self.prefix == prefix
+
+    def is_within_line(self) -> bool:
+        return self.last != b"\n" and bytes(self._rest()[:1]) not in b"\n"
+
+    def _rest(self) -> memoryview:
         if self.rest is None:
             self.rest = memoryview(self.head)
-        while (lacking := prefix.size - self.prefix.size) > len(self.rest):
-            self.prefix = self.prefix.plus(self.rest)
-            chunk = next(self.chunks, None)
-            self.rest = memoryview(chunk or b"")
-            if chunk is None:
-                return False
-        self.prefix, self.rest = self.prefix.plus(self.rest[:lacking]), self.rest[lacking:]
-        return self.prefix == prefix
+        self.rest = self.rest or memoryview(next(self.chunks, b""))
+        return self.rest

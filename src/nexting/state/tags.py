@@ -53,13 +53,16 @@ CLASSES = {
     "Waiting": "nexting.models.waiting:Waiting",
     # sources
     "Bookmark": "nexting.sources.bookmarks:Bookmark",
-    "Bookmarks": "nexting.sources.bookmarks:Bookmarks",
+    "Position": "nexting.sources.position:Position",
+    "SeenRows": "nexting.sources.seen:SeenRows",
     "Prefix": "nexting.sources.bookmarks:Prefix",
     # tables
     "Clock": "nexting.tables.schema:TimeOrder",
     "Column": "nexting.tables.columns:ColumnType",
     "Fault": "nexting.tables.schema:BadLines",
     "Reading": "nexting.tables.options:ReadOptions",
+    "Extremes": "nexting.tables.sentinels:Extremes",
+    "RowIdentity": "nexting.tables.schema:RowIdentity",
     "Schema": "nexting.tables.schema:Schema",
     # reports
     "Recorder": "nexting.reports.recorder:Recorder",
@@ -72,13 +75,12 @@ CLASSES = {
     "LeakWatch": "nexting.runs.leaks:LeakDetector",
     "Learning": "nexting.runs.learning:Learning",
     "Scores": "nexting.runs.scores:Scores",
-    "Written": "nexting.runs.predictions:FileEnd",
+    "Written": "nexting.runs.outputs:FileEnd",
     # cowrie
     "Analyst": "nexting.cowrie.analyst:Analyst",
     "Episodes": "nexting.cowrie.episodes:Episodes",
     "HoneypotRun": "nexting.cowrie.run:HoneypotRun",
     "Outcome": "nexting.cowrie.kinds:Outcome",
-    "Place": "nexting.cowrie.logs:Place",
     "Scorecard": "nexting.cowrie.scorecard:Scorecard",
     "Tracker": "nexting.cowrie.tracker:Tracker",
 }

@@ -3,21 +3,29 @@
 import csv
 from collections.abc import Collection, Iterator
 from dataclasses import replace
-from io import BytesIO
+from io import BytesIO, StringIO
 
 import polars as pl
 
 from nexting.errors import InputError
 from nexting.sources.lines import LONGEST_LINE, Lines
-from nexting.tables.annotations import TOTALS, is_totals
-from nexting.tables.cells import Cells, PlainNumbers, contains, frame_of, is_full, text_frame
+from nexting.tables.annotations import TOTALS, is_note, is_sum, kinds_in
+from nexting.tables.cells import (
+    Fault,
+    Parsed,
+    PlainNumbers,
+    contains,
+    frame_of,
+    is_full,
+    text_frame,
+)
+from nexting.tables.columns import DATE, TEXT
 from nexting.tables.header import SPACE, Layout, is_remark, split
 from nexting.tables.names import MOST_COLUMNS
-from nexting.values.numbers import decimal_marks
 
 SHORT = "had too few fields; the cells that they lacked counted as missing"
 LONG = "had too many fields to tell which was which, so all their cells counted as missing"
-SUMMED = "held totals of other rows, which counted as missing"
+FEWEST_SWALLOWED = 5  # lines of words within one pair of quotes, before they are taken for rows
 
 
 class Delimited:
@@ -26,7 +34,8 @@ class Delimited:
     def __init__(self, layout: Layout, names: list[str]) -> None:
         self.layout = layout
         self.separator = layout.separator
-        self.commas = decimal_marks(layout.first_row) == {","}
+        self.kinds = kinds_in(layout.first_row)
+        self.rows, self.has_sums = 0, False  # so far, and whether a word for a sum has led one
         self.fields = {name: index for index, name in enumerate(names) if name}
         self.width = len(names)
         self.needed = max((i + 1 for i, name in enumerate(layout.names) if name), default=0)
@@ -35,15 +44,20 @@ class Delimited:
         self.tidy_lines = rf"\A(?:{field}(?:{mark}{field})*\n)*\z"
         self.blank_line = rf'(?m)^[\s"{mark}&&[^\n]]*\n'
 
-    def parse(self, lines: Lines, plain: PlainNumbers, ended: bool) -> Cells:
+    def parse(self, lines: Lines, plain: PlainNumbers, ended: bool) -> Parsed:
         floats = plain(list(self.fields))
         frame = self._tidy(lines, floats) if lines.data.endswith(b"\n") else None
-        return self._untidy(lines, ended) if frame is None else Cells(frame, len(lines.data))
+        if frame is None:
+            return self._untidy(lines, ended)
+        self.rows += len(frame)
+        return Parsed(frame, len(lines.data))
 
     def _tidy(self, lines: Lines, floats: Collection[str]) -> pl.DataFrame | None:
         if self.separator == SPACE:
             lines = replace(lines, data=_single_spaces(lines))
         data = lines.data
+        if self.layout.quote != '"' and self.layout.quote.encode() in data:
+            return None
         if b'"' in data and not contains(lines.text(), self.tidy_lines):
             return None
         if data.count(self.separator.encode(), 0, data.find(b"\n")) > MOST_COLUMNS:
@@ -78,74 +92,115 @@ class Delimited:
             return None
 
     def _has_row_to_skip(self, frame: pl.DataFrame, lines: Lines) -> bool:
-        """Totals, bare separators or the header again. The first column shows if there may be."""
+        """Notes, bare separators or the header again. The first column shows if there may be."""
         first, header = frame.to_series(0), self.layout.header
         if first.dtype == pl.String:
-            first = first.str.strip_chars().replace(list({"", header[0]}), None)
-            if first.str.contains(TOTALS).any():
+            first = first.str.strip_chars().replace(list({"", *header[:1]}), None)
+            suspect = first.str.contains(f"{TOTALS}|^# |^{self.layout.comment or '```'}")
+            if self.width > 1 and self.kinds[:1] != [TEXT] and frame.to_series(1).has_nulls():
+                suspect |= frame.to_series(1).is_null() & first.str.contains(r"^\pL")
+            if suspect.any():
                 return True
         if not first.has_nulls():
             return False
-        again = r'[\s"]*.[\s"]*'.join(map(pl.escape_regex, header[:2]))
-        return contains(lines.text(), rf'{self.blank_line}|^[\s"]*{again}')
+        again = r'[\s"]*.[\s"]*'.join(map(pl.escape_regex, header[:2])) or "\0"
+        led_by_totals = TOTALS.replace("^", rf"(?m)^[\s\"{pl.escape_regex(self.separator)}]+")
+        return contains(lines.text(), rf'{self.blank_line}|^[\s"]*{again}|{led_by_totals}')
 
-    def _untidy(self, lines: Lines, ended: bool) -> Cells:
+    def _untidy(self, lines: Lines, ended: bool) -> Parsed:
         rows: list[list[str]] = []
-        faults, size, unfinished = [], 0, 0
-        for row, line, size in self._records(lines, ended):
+        faults: list[Fault] = []
+        ends, notes, size = [], [], 0
+        for row, line, end in self._records(lines, ended):
             filled = [field.strip() for field in row]
-            if not any(filled) or is_remark(row) or tuple(filled) == self.layout.header:
-                continue
-            if lines.start and len(row) < self.needed and lines.data[size - 1] != ord("\n"):
-                size, unfinished = lines.data.rfind(b"\n") + 1, line  # left for the next run
-                break
-            if any(filled[self.width :]):
-                faults.append((LONG, line))
-                row = []
-            elif is_totals(filled, self.layout.first_row):
-                faults.append((SUMMED, line))
-                row = []
-            elif len(row) < self.needed:
-                faults.append((SHORT, line))
-            rows.append(row[: self.width] + [""] * (self.width - len(row)))
+            is_blank = not any(filled) or is_remark(row, self.layout.comment)
+            if is_blank or tuple(filled) == self.layout.header:
+                pass
+            elif is_note(filled, self.kinds):
+                notes.append(line)
+            elif self._may_be_last_total(filled) and not lines.data[end:].strip(b"\n ,;\t"):
+                if not ended:
+                    break
+                notes.append(line)
+            else:
+                if any(filled[self.width :]):
+                    faults.append((LONG, line, len(rows)))
+                    row = []
+                elif len(row) < self.needed:
+                    faults.append((SHORT, line, len(rows)))
+                rows.append(row[: self.width] + [""] * (self.width - len(row)))
+                ends.append(end)
+                self.rows, self.has_sums = self.rows + 1, self.has_sums or bool(is_sum(filled[0]))
+            size = end
             if is_full(len(rows), self.width):
                 break
         columns = list(zip(*rows, strict=True)) or [()] * self.width
         kept = {name: columns[index] for name, index in self.fields.items()}
-        return Cells(text_frame(kept, len(rows)), size, faults, unfinished)
+        return Parsed(text_frame(kept, len(rows)), size, ends, faults, notes)
+
+    def _may_be_last_total(self, row: list[str]) -> bool:
+        """Among categories, a sum shows itself only by coming once, at the end."""
+        is_first = self.rows > 1 and not self.has_sums
+        return is_first and DATE not in self.kinds and bool(is_sum(row[0]))
 
     def _records(self, lines: Lines, ended: bool) -> Iterator[tuple[list[str], int, int]]:
         """Each whole record, with its first line's number and the offset of its end."""
         lines.text()
-        taken = size = 0
+        pieces = BytesIO(lines.data)
+        taken = line = start = 0
 
         def feed() -> Iterator[str]:
-            nonlocal taken, size
-            for piece in BytesIO(lines.data):
-                taken, size = taken + 1, size + len(piece)
-                yield piece.decode()
+            nonlocal taken
+            for piece in pieces:
+                text, taken = piece.decode(), taken + 1
+                if self.separator == "\t" and taken == line + 1 and '"' in text:
+                    text = self._with_plain_quotes(text, lines.data, pieces.tell(), ended)
+                yield text
             taken = -1  # the parser asks for more only while a quote is open
 
-        line = start = 0
-        for row in split(feed(), self.separator):
-            if taken < 0 and not ended and size - start <= LONGEST_LINE:
+        for row in split(feed(), self.separator, quote=self.layout.quote):
+            end, opening = pieces.tell(), f"line {lines.first_line + line:,} of {lines.name}"
+            is_cut = taken < 0 and lines.start and b"\n" not in lines.data[start:end]
+            if taken < 0 and (not ended or is_cut) and end - start <= LONGEST_LINE:
                 return
-            if taken < 0 or (taken > line + 1 and not self._closes_well(lines.data[start:size])):
+            if taken < 0:
+                raise InputError(f"A quote that opens on {opening} is not closed.")
+            if taken > line + 1 and self._swallows_rows(lines.data[start:end].decode()):
                 raise InputError(
-                    f"A quote that opens on line {lines.first_line + line:,} of {lines.name} is "
-                    "not closed."
+                    f"A quote that opens on {opening} runs on to another on line "
+                    f"{lines.first_line + taken - 1:,}, over what look like rows. Remove the two."
                 )
-            yield row, lines.first_line + line, size
-            line, start = taken, size
+            yield row, lines.first_line + line, end
+            line, start = taken, end
 
-    def _closes_well(self, record: bytes) -> bool:
-        """Otherwise two stray quotes have swallowed the rows between them."""
+    def _with_plain_quotes(self, text: str, data: bytes, end: int, ended: bool) -> str:
+        """Most programs write tabs with no quoting, so a quote in a full line may be only text."""
+        fields, following = (
+            text.rstrip("\n").split("\t"),
+            data[end : data.find(b"\n", end) + 1 or None],
+        )
+        is_followed = following.count(b"\t") == self.width - 1 if following else ended
+        if len(fields) != self.width or not is_followed or self._width_of(text) == self.width:
+            return text
+        return "\t".join('"' + field.replace('"', '""') + '"' for field in fields) + "\n"
+
+    def _width_of(self, record: str) -> int:
+        """0 if its quotes do not close as they should."""
         try:
-            return bool(
-                list(split(map(bytes.decode, BytesIO(record)), self.separator, strict=True))
-            )
+            lines = StringIO(record)
+            return len(next(split(lines, self.separator, True, self.layout.quote)))
         except csv.Error:
-            return False
+            return 0
+
+    def _swallows_rows(self, record: str) -> bool:
+        """Whether two stray quotes have made one record of several rows."""
+        rows = [line.split(self.separator) for line in record.rstrip("\n").split("\n")]
+        values = [place for place, kind in enumerate(self.kinds) if kind not in ("", TEXT)]
+        full = (kinds_in(row) for row in rows if len(row) == self.width == len(self.kinds))
+        fitting = sum(all(kinds[place] != TEXT for place in values) for kinds in full)
+        enough = len(rows) >= FEWEST_SWALLOWED or (values and (len(rows) > 2 or '"' in rows[0]))
+        looks_like_rows = self.width > 1 and enough and fitting >= 0.9 * len(rows)
+        return bool(looks_like_rows) or not self._width_of(record)
 
 
 def _single_spaces(lines: Lines) -> bytes:

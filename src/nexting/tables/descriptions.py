@@ -1,14 +1,13 @@
 """What was inferred about a table, in words: plain facts, and warnings that say what to do."""
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
-from nexting.tables.columns import DATE, EVIDENCE, NUMBER, TEXT, TIME, ColumnType
+from nexting.tables.columns import DATE, NUMBER, TEXT, TIME, ColumnType, Quotes
 from nexting.tables.names import listed, quoted
 from nexting.tables.options import ReadOptions
 from nexting.tables.schema import Schema
-from nexting.values.numbers import readings
+from nexting.values.numbers import number_and_unit
 
 KIND_NAMES = {
     NUMBER: "Numbers",
@@ -18,18 +17,16 @@ KIND_NAMES = {
     "": "Empty",
 }
 
-_is_measure = re.compile(r"[-+]?[0-9]+(?:[.,][0-9]+)* ?(?P<unit>[^\s0-9]{1,6}[23]?)").fullmatch
-
 
 def describe_columns(schema: Schema) -> dict[str, dict[str, Any]]:
     """For each column, its kind and format, and how many of its cells were of no use."""
     described: dict[str, dict[str, Any]] = {}
     for name, column in schema.columns.items():
-        described[name] = {"kind": column.kind or "empty", "missing": _missing(schema, column)}
+        described[name] = {"kind": column.kind or "empty", "missing": _missing(schema, name)}
         if column.formats:
             described[name]["formats"] = list(column.formats)
         if _strays(column):
-            described[name] |= {"strays": column.strays, "first_stray_row": column.first_stray[0]}
+            described[name] |= {"strays": column.strays, "first_stray_row": column.first_stray}
     return described
 
 
@@ -37,8 +34,9 @@ def _strays(column: ColumnType) -> int:
     return 0 if column.kind == TEXT else column.strays
 
 
-def _missing(schema: Schema, column: ColumnType) -> int:
-    return schema.rows - column.values + column.unusable + _strays(column)
+def _missing(schema: Schema, name: str) -> int:
+    column = schema.columns[name]
+    return schema.rows - schema.counts.get(name, 0) + column.unusable + _strays(column)
 
 
 def facts(schema: Schema) -> Iterator[str]:
@@ -48,21 +46,31 @@ def facts(schema: Schema) -> Iterator[str]:
             formats = {" or ".join(columns[name].formats): None for name in names}
             written = f", written {'; '.join(formats)}" if kind in (DATE, TIME) else ""
             yield f"{title}: {listed(names)}{written}."
+    if schema.reversed_by:
+        yield f"{quoted(schema.reversed_by)} runs newest first, so rows were learned from the last."
+    for name, column in columns.items():
+        if column.by_steps:
+            yield (
+                f"The dates in {quoted(name)} were read as {column.formats[0]}, which spaces them "
+                "evenly. If day and month are the other way round, pass --date-format."
+            )
+        if column.unit:
+            yield f"{quoted(name)} is in {quoted(column.unit)}."
     if commas := [name for name, column in columns.items() if column.decimal == ","]:
         yield f"Decimal commas: {listed(commas)}."
-    gaps = {name: _missing(schema, column) for name, column in columns.items() if column.kind}
+    gaps = {name: _missing(schema, name) for name, column in columns.items() if column.kind}
     if gappy := sorted((name for name in gaps if gaps[name]), key=lambda name: -gaps[name]):
         yield f"Missing cells: {sum(gaps.values()):,}, in {listed(gappy)}."
-    for name, clock in schema.clocks.items():
-        if clock.backwards and not clock.newest_first:
-            steps = counted(clock.backwards, "time")
+    for name, order in schema.orders.items():
+        if order.backwards and not order.newest_first:
+            steps = counted(order.backwards, "time")
             yield f"{quoted(name)} steps back {steps}. Rows were learned in the order given."
 
 
-def warnings(schema: Schema, reading: ReadOptions) -> Iterator[str]:
+def warnings(schema: Schema, options: ReadOptions, quotes: Quotes) -> Iterator[str]:
     columns = schema.columns
-    for name, clock in schema.clocks.items():
-        if clock.newest_first:
+    for name, order in schema.orders.items():
+        if all(other.newest_first for other in schema.orders.values()) and order.backwards > 1:
             yield (
                 f"{quoted(name)} runs newest first, so the rows were learned backwards in time. "
                 "Sort them oldest first."
@@ -78,25 +86,28 @@ def warnings(schema: Schema, reading: ReadOptions) -> Iterator[str]:
                 f"were not used. Say which with {flags}."
             )
         if _strays(column):
-            row, cell = column.first_stray
-            first = f" The first is {quoted(cell)}, in row {row:,}." if row else ""
+            row = column.first_stray
+            cell = f"{quotes[name, row]}, " if (name, row) in quotes else ""
+            first = f" The first is {cell}in row {row:,}." if row else ""
             cells = counted(column.strays, "cell")
             yield f"{quoted(name)} has {cells} with no {column.kind}, counted as missing.{first}"
-        if _holds_measures(column):
-            yield (
-                f"{quoted(name)} was read as categories, since its cells have units, as in "
-                f"{quoted(column.seen[0][1])}. Remove them to have it read as numbers."
-            )
+    yield from _sentinels(schema, options)
     yield from _doubts(columns)
-    if reading.date_format and not any(c.kind in (DATE, TIME) for c in columns.values()):
-        yield f"No column fits --date-format {reading.date_format!r}."
+    if options.date_format and not any(c.kind in (DATE, TIME) for c in columns.values()):
+        yield f"No column fits --date-format {options.date_format!r}."
 
 
-def _holds_measures(column: ColumnType) -> bool:
-    """Many distinct cells, each a number and a unit. Units are not dropped: kW may follow W."""
-    found = [_is_measure(cell) for _, cell in column.seen]
-    units = {measure["unit"] for measure in found if measure}
-    return column.kind == TEXT and len(found) >= EVIDENCE and all(found) and len(units) <= 3
+def _sentinels(schema: Schema, options: ReadOptions) -> Iterator[str]:
+    found: dict[float, list[str]] = {}
+    for name, extremes in schema.extremes.items():
+        for value in extremes.sentinels():
+            found.setdefault(value, []).append(name)
+    for value, names in sorted(found.items()):
+        if value not in options.missing_numbers:
+            yield (
+                f"{value:.15g} recurs far from the other numbers in {listed(names)}. "
+                f"It was learned. If it means missing, start again with --missing {value:.15g}."
+            )
 
 
 def _doubts(columns: dict[str, ColumnType]) -> Iterator[str]:
@@ -106,7 +117,7 @@ def _doubts(columns: dict[str, ColumnType]) -> Iterator[str]:
         names = [name for name, column in columns.items() if column.guess == guess]
         if names and shown != {guess}:
             cell = columns[names[0]].doubt
-            values = readings(cell)
+            values = number_and_unit(cell)[0]
             yield (
                 f"In {listed(names)}, cells such as {quoted(cell)} were read as "
                 f"{values[guess]:.12g}. If that is {values[other]:.12g}, pass --decimal '{other}'."

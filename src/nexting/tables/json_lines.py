@@ -11,11 +11,12 @@ import polars as pl
 
 from nexting.errors import InputError
 from nexting.sources.lines import Lines
-from nexting.tables.cells import Cells, PlainNumbers, contains, frame_of, is_full, text_frame
+from nexting.tables.cells import Parsed, PlainNumbers, contains, frame_of, is_full, text_frame
 from nexting.tables.names import check_width, quoted
 
 DEEPEST = 32
 MOST_KEYS_ALIKE = 500
+ARRAY_ADVICE = "Convert it to JSON Lines, which has one object a line: jq -c '.[]' does."
 
 # Numbers stay as written, so that a cell means here what it means in CSV.
 _decode = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str).decode
@@ -39,16 +40,14 @@ def _is_remark(line: bytes) -> bool:
 class JsonLines:
     """`rename` gives the column that each key stands for, or "" to leave it out."""
 
-    separator = ""
-    commas = False
     width = 50  # a guess, for the size of a block
 
     def __init__(self, rename: Callable[[list[str]], list[str]]) -> None:
         self.rename = rename
 
-    def parse(self, lines: Lines, plain: PlainNumbers, ended: bool) -> Cells:
+    def parse(self, lines: Lines, plain: PlainNumbers, ended: bool) -> Parsed:
         frame = self._alike(lines, plain)
-        return self._any(lines) if frame is None else Cells(frame, len(lines.data))
+        return self._any(lines) if frame is None else Parsed(frame, len(lines.data))
 
     def _alike(self, lines: Lines, plain: PlainNumbers) -> pl.DataFrame | None:
         """By Polars, if every line has the first one's keys, in its order and with its types."""
@@ -74,24 +73,24 @@ class JsonLines:
             [s.cast(pl.String) if s.dtype == pl.Boolean else s for s in columns], len(frame)
         )
 
-    def _any(self, lines: Lines) -> Cells:
+    def _any(self, lines: Lines) -> Parsed:
         rows: list[dict[str, Any]] = []
         keys: dict[str, None] = {}
-        size = unfinished = 0
+        ends, size = [], 0
         for number, line in enumerate(BytesIO(lines.data), lines.first_line):
             if is_full(len(rows), len(keys)):
                 break
             if not _is_remark(line):
                 row = _row(line.decode(), f"Line {number:,} of {lines.name}", number > 1)
                 if row is None:
-                    unfinished = number
                     break
                 rows.append(row)
+                ends.append(size + len(line))
                 if not row.keys() <= keys.keys():
                     keys |= dict.fromkeys(row)
                     check_width(len(keys), lines.name)
             size += len(line)
-        return Cells(self._frame(rows, list(keys), lines.name), size, unfinished=unfinished)
+        return Parsed(self._frame(rows, list(keys), lines.name), size, ends)
 
     def _frame(self, rows: list[dict[str, Any]], keys: list[str], place: str) -> pl.DataFrame:
         named = zip(keys, self.rename(keys), strict=True)
@@ -119,6 +118,8 @@ def _row(line: str, place: str, may_be_cut: bool) -> dict[str, Any] | None:
             return None
         row = None
     if not isinstance(row, dict):
+        if line.lstrip().startswith("["):
+            raise InputError(f"{place} opens a JSON array. {ARRAY_ADVICE}")
         raise InputError(
             f"{place} is not a JSON object: {quoted(line.strip())}. JSON Lines has one a line."
         )

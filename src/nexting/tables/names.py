@@ -1,7 +1,7 @@
 """Finding a column by a name that a person typed."""
 
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from difflib import get_close_matches
 
 from nexting.errors import InputError
@@ -16,8 +16,24 @@ def fold(name: str) -> str:
 
 def matches(wanted: str, names: Collection[str]) -> list[str]:
     """The names that are exactly `wanted`, or else those that differ only in case and spaces."""
-    folded = fold(wanted)
-    return [n for n in names if n == wanted] or [n for n in names if fold(n) == folded]
+    folded = _key(wanted)
+    return [n for n in names if n == wanted] or [n for n in names if _key(n) == folded]
+
+
+def _key(name: str) -> str:
+    return fold(name).lstrip("# ") or name.strip()
+
+
+def renamed(
+    found: Sequence[str], known: Collection[str], wanted: Collection[str], place: str
+) -> list[str]:
+    """The column that each name in a file stands for: one that is wanted, or known, or itself."""
+    columns = {}
+    if missed := set(known).difference(found):
+        earlier = {_key(name): name for name in missed}
+        columns = {name: earlier.pop(_key(name), name) for name in found if name not in known}
+    columns |= {find(name, found, place): name for name in wanted if matches(name, found)}
+    return [columns.get(name, name) for name in found]
 
 
 def find(wanted: str, names: Collection[str], place: str) -> str:

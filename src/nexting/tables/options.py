@@ -1,5 +1,6 @@
 """What the user has said about how to read a table."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,11 +12,19 @@ from nexting.values.numbers import readings
 
 @dataclass(frozen=True)
 class ReadOptions(Settings):
-    required: tuple[str, ...] = ()  # columns that must exist; the first marks out the header
+    """The columns that are named here must exist, and come under the names given for them."""
+
+    required: tuple[str, ...] = ()
     drop: tuple[str, ...] = ()
     missing: tuple[str, ...] = ()
     date_format: str = ""
     decimal: str = ""
+    sheet: str = ""
+    target: str = ""  # it marks out the header, and a later export may fill its blanks
+    labels: tuple[str, ...] = ()  # marks that elsewhere mean missing, but in the target are labels
+    text: tuple[str, ...] = ()  # columns to be given exactly as they are spelled
+    series: tuple[str, ...] = ()  # those that tell series apart, which are text too
+    time: str = ""  # a column of dates, or of numbers that count steps
 
     def __post_init__(self) -> None:
         if self.decimal not in ("", ".", ","):
@@ -26,8 +35,13 @@ class ReadOptions(Settings):
             )
 
     @cached_property
-    def missing_text(self) -> list[str]:
-        return [*MISSING_MARKS, *(mark.strip() for mark in self.missing)]
+    def named(self) -> tuple[str, ...]:
+        names = self.target, *self.required, *self.series, self.time, *self.text
+        return tuple(dict.fromkeys(filter(None, names)))
+
+    def missing_text(self, name: str, usual: Iterable[str] = MISSING_MARKS) -> list[str]:
+        kept = self.labels if name == self.target else ()
+        return [*(mark for mark in usual if mark not in kept), *map(str.strip, self.missing)]
 
     @cached_property
     def missing_numbers(self) -> list[float]:

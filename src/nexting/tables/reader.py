@@ -1,219 +1,203 @@
-"""Files and pipes as typed frames, in blocks of bounded size."""
+"""Files and pipes as one table: typed frames of bounded size, oldest first, with each row once."""
 
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing
-from copy import deepcopy
-from dataclasses import dataclass, replace
-from functools import partial
+from contextlib import closing, suppress
+from dataclasses import replace
 from threading import Event
 
-import polars as pl
+import numpy as np
 
-from nexting.errors import InputError
-from nexting.sources.bookmarks import Bookmark, Bookmarks
-from nexting.sources.lines import LineReader, Lines
-from nexting.sources.source import Name
-from nexting.tables import names
-from nexting.tables.columns import Context
-from nexting.tables.delimited import Delimited
-from nexting.tables.header import HEADER_LINES, find_layout
-from nexting.tables.json_lines import JsonLines, is_json
+from nexting.sources.digests import Mask
+from nexting.sources.following import BLOCK_BYTES, Follower, Source
+from nexting.sources.overlap import Match, Overlap
+from nexting.sources.pipes import StoppedError
+from nexting.sources.position import Position
+from nexting.sources.seen import SeenRows
+from nexting.sources.streams import Name, is_file
+from nexting.tables import identity, names
+from nexting.tables.batches import Batcher, Rows, TableBatch
+from nexting.tables.cells import Cells, frame_of
+from nexting.tables.files import TableFile
 from nexting.tables.options import ReadOptions
+from nexting.tables.order import in_time_order
 from nexting.tables.schema import Schema
+from nexting.tables.waiting import Waiting
 
-FIRST_BLOCK = 1 << 18
-BLOCK_ROWS, BLOCK_CELLS = 16_000, 1 << 20  # enough to spread the fixed cost of each column
-LARGEST_BLOCK = 6 << 20
-OPENING_ROWS = 3  # these and the header tell an edited file from another of the same name
-ROWS_TO_FIND_A_KEY = 1000
-
-Parser = Delimited | JsonLines
-
-
-@dataclass(frozen=True)
-class Batch:
-    """Rows, with what a state that has learned them must remember."""
-
-    frames: list[pl.DataFrame]  # of Float64, String, Datetime and Time columns; null is missing
-    schema: Schema
-    mark: Bookmark | None = None
-    share: float | None = None  # of all the input that has been read
+MOST_REMARKS = 100
 
 
 class TableReader:
-    """Reads inputs in turn as one table. Required columns come under the names asked for."""
+    """Reads inputs in turn. With a `position`, rows that it has passed are left out.
+
+    `settled` is the schema and the rows seen before the position's provisional rows. With
+    `future`, rows with no target at the end of a series come marked so, and are not remembered.
+    """
 
     def __init__(
         self,
-        reading: ReadOptions,
+        options: ReadOptions,
         schema: Schema | None = None,
-        bookmarks: Bookmarks | None = None,
+        position: Position | None = None,
         stop: Event | None = None,
         encoding: str = "utf-8",
         block_bytes: int | None = None,
-        only_required: bool = False,
+        only_named: bool = False,
+        settled: tuple[Schema, SeenRows] | None = None,
+        future: bool = False,
     ) -> None:
-        self.reading = reading
-        self.schema = (schema or Schema()).told(reading)
-        self.block_bytes = block_bytes
-        self.only_required = only_required
-        # A copy, which runs ahead with the reader.
-        self.lines = LineReader(deepcopy(bookmarks), stop, encoding, block_bytes or FIRST_BLOCK)
-        self.remarks: list[str] = []  # about this reading only, so not for the saved state
+        self.options, self.future = options, future
+        self.only_named, self.sizes_blocks = only_named, block_bytes is None
+        size = block_bytes or BLOCK_BYTES
+        self.follower = Follower(position, stop or Event(), encoding, options.sheet, size)
+        self.batcher = Batcher(options, (schema or Schema()).told(options), self.follower, settled)
+        # About this reading only, so not for the saved state.
+        self.quotes = self.batcher.quotes
+        self.remarks: list[str] = []
+        self.repeated = 0  # rows that were left out, having been read in another file
 
-    def read(self, paths: Sequence[Name], follow: bool = False) -> Generator[Batch]:
-        """The rows that the bookmarks do not cover. `follow` is for the last file."""
-        for index, path in enumerate(paths):
-            for block in self._blocks(path, follow and index == len(paths) - 1):
-                if self.lines.bookmarks:
-                    self.lines.bookmarks.advance(block.mark)
-                share = None if block.share is None else (index + block.share) / len(paths)
-                yield replace(block, share=share)
+    @property
+    def schema(self) -> Schema:
+        return self.batcher.schema
 
-    def _blocks(self, path: Name, follow: bool) -> Iterator[Batch]:
-        file: _File | None = None
-        with closing(self.lines.read(path, follow)) as blocks:
-            for lines in blocks:
-                if file is None or lines.first_line == 1:  # or a followed file's successor
-                    yield from file.finish() if file else ()
-                    file = _File(self, path if lines.first_line > 1 else None)
-                yield from file.add(lines)
-        if file and not (self.lines.stop and self.lines.stop.is_set()):
-            yield from file.finish()
-
-    def size_blocks(self, bytes_in_a_row: float, width: int) -> None:
-        """Memory goes by cells, which may take two bytes of a file or hundreds."""
-        size = bytes_in_a_row * min(BLOCK_ROWS, BLOCK_CELLS // width)
-        self.lines.block_bytes = self.block_bytes or int(min(size, LARGEST_BLOCK))
-
-    def rename(self, found: Sequence[str], place: str) -> list[str]:
-        """The column that each name in a file stands for; "" if it is dropped."""
-        renamed = {}
-        if missed := self.schema.columns.keys() - set(found):
-            earlier = {names.fold(name): name for name in missed}
-            new = (name for name in found if name not in self.schema.columns)
-            renamed = {name: earlier.pop(names.fold(name), name) for name in new}
-        for wanted in self.reading.drop:
-            renamed |= dict.fromkeys(names.matches(wanted, found), "")
-        for wanted in self.reading.required:
-            if names.matches(wanted, found):
-                name = names.find(wanted, found, place)
-                if renamed.get(name) == "":
-                    raise InputError(f"{wanted!r} is needed, so it cannot be given to --drop.")
-                renamed[name] = wanted
-        columns = [renamed.get(name, name) if name else "" for name in found]
-        return [c if c in self.reading.required or not self.only_required else "" for c in columns]
+    def read(self, paths: Sequence[Name], follow: bool = False) -> Generator[TableBatch]:
+        """The last file is the live one: it brings along its rotations, and may be followed."""
+        follower, has_live = self.follower, bool(paths) and is_file(paths[-1])
+        if follower.position and has_live:
+            follower.watch(paths[-1])
+            yield TableBatch(self.schema, position=follower.position)
+        for done, path in enumerate(paths):
+            is_live = has_live and done == len(paths) - 1
+            sources = follower.sources(path, follow) if is_live else follower.one(path)
+            with closing(sources), suppress(StoppedError):
+                for file in (_FileReader(self, source) for source in sources):
+                    for batch in file.batches():
+                        share = None if file.share is None else (done + file.share) / len(paths)
+                        yield replace(batch, share=share)
+                    self.remarks += list(file.remarks())[: MOST_REMARKS - len(self.remarks)]
+            if follower.stop.is_set():
+                break
+        self.remarks += [f"Passed over {path}: {why}" for path, why in follower.passed_over.items()]
 
 
-class _File:
-    """One file's header, and the lines that wait for the rest of their row."""
+class _FileReader:
+    """One file's new rows. Those that may yet change come last, as provisional ones."""
 
-    def __init__(self, table: TableReader, resumed: Name | None) -> None:
-        self.table = table
-        self.held: Lines | None = None
-        self.parser: Parser | None = None
-        self.header_lines = self.rows = 0
-        self.keys: dict[str, None] = {}
-        if resumed is not None:
-            self._reread_header(resumed)
+    def __init__(self, table: TableReader, source: Source) -> None:
+        self.table, self.source, self.batcher = table, source, table.batcher
+        self.file = TableFile(
+            source, table.options, lambda: table.schema, table.only_named, table.sizes_blocks
+        )
+        self.overlap: Overlap | None = None
+        self.waiting = Waiting()
+        self.revisions: list[tuple[Rows, Mask]] = []  # held, since a retraction would undo them
+        self.cells: Cells | None = None  # the latest
+        self.share: float | None = None
+        self.new = self.torn_line = self.first_row = 0
 
-    def add(self, lines: Lines) -> Iterator[Batch]:
-        if lines.torn:
-            self.table.remarks.append(
-                f"Line {lines.first_line - 1:,} of {lines.name} has grown since an earlier run "
-                "learned it as a whole row. The added text was left out."
+    def batches(self) -> Iterator[TableBatch]:
+        self._mend_torn_line()
+        with closing(self.file.blocks()) as blocks:
+            for cells in in_time_order(blocks, self.source, self.batcher):
+                if cells:
+                    self.cells, self.share = cells, cells.share
+                    yield from self._take(cells)
+                if self.waiting.is_full or (self.source.follow and not cells):
+                    yield from self._flush()
+        yield from self._flush()
+
+    def remarks(self) -> Iterator[str]:
+        yield from self.file.remarks()
+        yield from self.overlap.remarks() if self.overlap else ()
+        if self.torn_line:
+            yield (
+                f"Line {self.torn_line:,} of {self.source.name} has grown, but it was learned as a "
+                "whole row before other files' rows. The added text was left out."
             )
-        self._hold(lines)
-        return self._parse(ended=False)
 
-    def finish(self) -> Iterator[Batch]:
-        yield from self._parse(ended=True)
-        if self.rows:
-            self._check_keys()
-
-    def _hold(self, lines: Lines) -> None:
-        if self.held and self.held.data:
-            data = self.held.data + lines.data
-            lines = replace(
-                lines, data=data, first_line=self.held.first_line, start=self.held.start
-            )
-        self.held = lines
-
-    def _reread_header(self, path: Name) -> None:
-        with closing(replace(self.table.lines, bookmarks=None).read(path)) as blocks:
-            for lines in blocks:
-                self._hold(lines)
-                if self._find_header(ended=False):
-                    break
+    def _mend_torn_line(self) -> None:
+        found, position = self.source.found, self.table.follower.position
+        if position and found and found[-1].torn:
+            if found[-1].mark.rows_seen > position.settled:
+                self.source.found = [f for f in found if f.mark.rows_seen <= position.settled]
+                self.batcher.retract()
             else:
-                self._find_header(ended=True)
-        self.held = None
+                self.torn_line = found[-1].mark.lines
 
-    def _find_header(self, ended: bool) -> bool:
-        lines, table, reading = self.held, self.table, self.table.reading
-        if lines is None or (not lines.data.strip() and len(lines.data) < HEADER_LINES):
-            return False
-        if is_json(lines.data):
-            self.parser = JsonLines(self._rename_keys)
-            return True
-        layout = find_layout(lines, next(iter(reading.required), None), ended)
-        if layout is None:
-            return False
-        for wanted in reading.required:
-            names.find(wanted, layout.header, lines.name)
-        for wanted in reading.drop if not table.schema.rows else ():
-            if not names.matches(wanted, layout.names + layout.header):
-                raise names.unknown(wanted, layout.names, lines.name)
-        self.parser = Delimited(layout, table.rename(layout.names, lines.name))
-        self.header_lines = layout.last_line
-        rest = b"".join(lines.data.split(b"\n", layout.last_line)[layout.last_line :])
-        self.held = lines.after(len(lines.data) - len(rest))
-        return True
-
-    def _rename_keys(self, keys: list[str]) -> list[str]:
-        assert self.held
-        self.keys |= dict.fromkeys(keys)
-        return self.table.rename(keys, self.held.name)
-
-    def _check_keys(self) -> None:
-        """JSON has no header, so a column is known to be mistyped only by its long absence."""
-        table = self.table
-        for wanted in table.reading.required if self.held and self.keys else ():
-            column = table.schema.columns.get(wanted)
-            if (
-                self.held
-                and not (column and column.values)
-                and not names.matches(wanted, self.keys)
-            ):
-                raise names.unknown(wanted, self.keys, self.held.name)
-
-    def _parse(self, ended: bool) -> Iterator[Batch]:
-        if self.parser is None and not self._find_header(ended):
+    def _take(self, cells: Cells) -> Iterator[TableBatch]:
+        rows, match = self._matched(cells)
+        is_new = np.ones(len(rows), np.bool_) if match is None else match.new
+        if match and match.changed.any():
+            changed = replace(rows, numbers=match.indices + 1).where(match.changed)
+            self.revisions.append((changed, match.labelled[match.changed]))
+        rows = self._numbered(rows, cells, is_new)
+        if not (self.table.future or (match and self.source.stream.is_file)):
+            yield from self._revise()
+            yield self.batcher.final(rows)
             return
-        while self.held and self.held.data and self.parser:
-            if not ended and not self.held.data.endswith(b"\n"):
-                return  # the very last line, which `finish` takes
-            lines, table = self.held, self.table
-            context = Context(table.reading, self.parser.separator == ";", self.parser.commas)
-            cells = self.parser.parse(lines, partial(table.schema.plain_numbers, context), ended)
-            schema = table.schema.with_faults(cells.faults, lines.name)
-            table.schema, frames = (
-                schema.read(cells.frame, context) if len(cells.frame) else (schema, [])
-            )
-            self.rows += len(cells.frame)
-            if self.rows >= ROWS_TO_FIND_A_KEY:
-                self._check_keys()
-            if frames:
-                table.size_blocks(cells.size / len(cells.frame), self.parser.width)
-                mark = lines.mark(cells.size, self.header_lines + OPENING_ROWS)
-                yield Batch(frames, table.schema, mark, lines.share)
-            whole = cells.size == len(lines.data)
-            self.held = replace(lines, data=b"") if whole else lines.after(cells.size)
-            if cells.unfinished:
-                table.remarks.append(
-                    f"Line {cells.unfinished:,} of {lines.name} looks unfinished, and was not read."
-                )
-            if cells.unfinished or not cells.size:
-                # An open quote is parsed again with each block, so the blocks must grow with it.
-                table.lines.block_bytes = max(table.lines.block_bytes, len(self.held.data))
-                return
+        is_cut = bool(match and cells.is_cut and is_new[-1])
+        released, waits = self.waiting.add(rows, self.batcher.schema, is_cut)
+        settled = rows.where(~waits)
+        if released or len(settled) or not self._may_retract():
+            yield from self._revise()
+        yield from map(self.batcher.final, released)
+        # A bookmark must have every settled row before it, and no row that is being held.
+        is_clear = len(self.waiting) == waits.sum() and not waits[: len(settled)].any()
+        before = np.append(np.flatnonzero(is_new), len(is_new))[len(settled)]
+        mark = cells.mark(int(before)) if is_clear and not self.revisions else None
+        yield self.batcher.final(settled, mark)
+
+    def _matched(self, cells: Cells) -> tuple[Rows, Match | None]:
+        """The cleaned rows, and which of them have been seen."""
+        options, position = self.table.options, self.table.follower.position
+        schema = self.batcher.schema.foreseen(cells.frame, cells.context)
+        frame = schema.cleaned(cells.frame, cells.context)
+        if position and not schema.identity.columns:
+            schema = replace(schema, identity=identity.choose_identity(schema, cells, frame))
+        self.batcher.schema = replace(schema, header=self.file.header or schema.header)
+        digests = identity.row_digests(frame, schema, options) if position else None
+        if dropped := [n for wanted in options.drop for n in names.matches(wanted, frame.columns)]:
+            frame = frame_of([s for s in frame if s.name not in dropped], len(frame))
+        rows = Rows(frame, np.zeros(len(frame), np.int64), digests, self.source, cells.context)
+        if not position or digests is None:
+            return rows, None
+        self.overlap = self.overlap or Overlap(self.source, schema.identity.dated)
+        match = self.overlap.match(digests, position)
+        if match.supersedes:
+            self.batcher.retract()
+            return self._matched(cells)
+        return rows, match
+
+    def _numbered(self, rows: Rows, cells: Cells, is_new: Mask) -> Rows:
+        """The new rows, numbered in the order of their file."""
+        if not self.new:
+            self.first_row = self.batcher.schema.last_row + 1
+        places = self.new + np.cumsum(is_new) - 1 if cells.places is None else cells.places
+        numbers = self.first_row + places
+        faults = {
+            int(numbers[row]): (what, line) for what, line, row in cells.faults if is_new[row]
+        }
+        rows = replace(rows, numbers=numbers, faults=faults, newest_first=cells.places is not None)
+        self.new += int(is_new.sum())
+        self.table.repeated += int((~is_new).sum())
+        return rows.where(is_new)
+
+    def _may_retract(self) -> bool:
+        position = self.table.follower.position
+        return bool(position and position.provisional)
+
+    def _revise(self) -> Iterator[TableBatch]:
+        while self.revisions:
+            yield self.batcher.revised(*self.revisions.pop(0))
+
+    def _flush(self) -> Iterator[TableBatch]:
+        yield from self._revise()
+        parts, coming = self.waiting.take(), []
+        if self.table.future:
+            coming = [blank for part in parts for blank in part.where(~part.labelled)]
+            parts = [cut for part in parts for cut in part.where(part.labelled)]
+        for index, part in enumerate(parts):
+            assert self.cells
+            is_end = index == len(parts) - 1 and not coming
+            mark = self.cells.mark(len(self.cells.frame)) if is_end else None
+            yield self.batcher.provisional(part.rows, mark, joins=index > 0)
+        yield from (self.batcher.future(part.rows) for part in coming)

@@ -1,22 +1,35 @@
 """All that has been inferred about a table, and the typing of each new block by it."""
 
-import math
 import re
 from dataclasses import dataclass, field, replace
-from itertools import accumulate, chain, pairwise
+from itertools import accumulate, pairwise
 
 import numpy as np
 import polars as pl
 
+from nexting.compiler.sparse import Indices
+from nexting.errors import InputError
 from nexting.state import Settings
-from nexting.tables.cells import frame_of
-from nexting.tables.columns import NUMBER, ColumnType, Context, read_column
-from nexting.tables.names import check_width
+from nexting.tables import lookahead, sentinels
+from nexting.tables.cells import as_declared, as_text, column_of, frame_of, unmarked, usable
+from nexting.tables.columns import (
+    DATE,
+    NUMBER,
+    TEXT,
+    TYPES,
+    ColumnType,
+    Context,
+    Quotes,
+    Stretch,
+    read_column,
+)
+from nexting.tables.names import check_width, quoted
 from nexting.tables.options import ReadOptions
+from nexting.tables.sentinels import Extremes
 from nexting.values.dates import day_first
 
-# Numbers under these names, such as Unix seconds, are watched for their order as dates are.
-_is_time = re.compile(r"(unix.?)?(time(.?stamp)?|date(.?time)?|ts|epoch|year)", re.I).fullmatch
+_NEW = ColumnType()
+_names_time = re.compile(r"(unix.?)?(time(.?stamp)?|date(.?time)?|ts|epoch|year)", re.I).fullmatch
 
 
 @dataclass(frozen=True)
@@ -31,8 +44,8 @@ class TimeOrder(Settings):
     def newest_first(self) -> bool:
         return self.backwards > 2 * self.forwards
 
-    def after(self, dates: pl.Series) -> "TimeOrder":
-        ticks = dates.drop_nulls().to_physical().to_numpy()
+    def after(self, times: pl.Series) -> "TimeOrder":
+        ticks = times.drop_nulls().to_physical().to_numpy()
         if not len(ticks):
             return self
         steps = np.diff(ticks, prepend=ticks[0] if self.last is None else self.last)
@@ -50,21 +63,39 @@ class BadLines(Settings):
 
 
 @dataclass(frozen=True)
+class RowIdentity(Settings):
+    """The columns that rows are told apart by. Fixed at the start, so that digests stay alike."""
+
+    columns: tuple[str, ...] = ()
+    times: tuple[str, ...] = ()  # among those
+    dated: bool = False  # the times are not mere steps
+
+
+@dataclass(frozen=True)
 class Schema(Settings):
     """Never changed in place, so the reader can run ahead of the state that is being saved."""
 
     rows: int = 0
+    last_row: int = 0  # the highest number that a row has had
     columns: dict[str, ColumnType] = field(default_factory=dict)
-    clocks: dict[str, TimeOrder] = field(default_factory=dict)
+    counts: dict[str, int] = field(default_factory=dict)  # of cells that were not marked as missing
+    orders: dict[str, TimeOrder] = field(default_factory=dict)
+    extremes: dict[str, Extremes] = field(default_factory=dict)
     faults: dict[str, BadLines] = field(default_factory=dict)
+    header: tuple[str, ...] = ()  # the latest file's separator and names, for one that has none
+    reversed_by: str = ""  # the column by which a file ran newest first
+    identity: RowIdentity = RowIdentity()
 
-    def told(self, reading: ReadOptions) -> "Schema":
-        """With the order of day and month settled, if the user has now given it."""
-        given, columns = reading.date_format, dict(self.columns)
+    def told(self, options: ReadOptions) -> "Schema":
+        """With what the user has now said: columns of text, and the order of day and month."""
+        given, columns = options.date_format, dict(self.columns)
         for name, column in self.columns.items():
             if len(column.formats) > 1 and "%d" in given and "%m" in given:
                 agreeing = (f for f in column.formats if day_first(f) == day_first(given))
                 columns[name] = replace(column, formats=tuple(agreeing))
+        for name in (*options.series, *options.text):
+            if columns.get(name, _NEW).kind != TEXT or not columns[name].final:
+                columns[name] = ColumnType(TEXT, final=True)
         return replace(self, columns=columns)
 
     def with_faults(self, found: list[tuple[str, int]], file: str) -> "Schema":
@@ -76,59 +107,90 @@ class Schema(Settings):
 
     def plain_numbers(self, context: Context, names: list[str]) -> list[str]:
         """Those of the columns in which a plain float needs no second look."""
-        new = ColumnType()
-        return [name for name in names if context.takes_plain_numbers(self.columns.get(name, new))]
+        takes, columns = context.takes_plain_numbers, self.columns
+        return [n for n in names if takes(columns.get(n, _NEW)) and n not in context.declared]
 
-    def read(self, cells: pl.DataFrame, context: Context) -> tuple["Schema", list[pl.DataFrame]]:
-        """The rows as values: one frame, or several if a column changes its kind among them."""
-        columns = self.columns | {n: ColumnType() for n in cells.columns if n not in self.columns}
+    def foreseen(self, cells: pl.DataFrame, context: Context, new_file: bool = False) -> "Schema":
+        """With a type for each column that has its first values here."""
+        columns = dict.fromkeys([*self.columns, *cells.columns], _NEW) | self.columns
         check_width(len(columns), "The input")
-        plain = set(self.plain_numbers(context, cells.columns))
-        known = []
-        for series in _cleaned(cells, plain, context):
-            name = series.name
-            columns[name], parts = _typed(columns[name], series, self.rows + 1, context)
-            if columns[name].kind:  # until then, a column has no type to be given in
-                known.append(parts)
-        frames = _aligned(known, len(cells))
-        clocks = dict(self.clocks)
-        for part in chain.from_iterable(known):
-            if part.dtype == pl.Datetime or (_is_time(part.name) and part.dtype == pl.Float64):
-                clocks[part.name] = clocks.get(part.name, TimeOrder()).after(part)
-        return replace(self, rows=self.rows + len(cells), columns=columns, clocks=clocks), frames
+        for name in cells.columns:
+            column = columns[name]
+            if column.kind and not (column.kind == DATE and new_file):
+                continue
+            values = column_of(cells, name)
+            if values.dtype == pl.String:
+                values = unmarked(values, name, context, name in context.declared)
+            if not len(values := usable(values, context.options.missing_numbers).drop_nulls()):
+                continue
+            if not column.kind:
+                columns[name] = lookahead.first_type(values, name, context)
+            elif values.dtype == pl.String:
+                given = context.options.date_format
+                columns[name] = lookahead.with_new_format(column, values[0], given)
+            if name == context.options.time and columns[name].kind == TEXT:
+                raise InputError(
+                    f"{quoted(name)} cannot be the time: it holds {quoted(values[0])}, which is "
+                    "no date or number. If it is a date, say how it is written with --date-format."
+                )
+        return replace(self, columns=columns)
 
+    def cleaned(self, cells: pl.DataFrame, context: Context) -> pl.DataFrame:
+        """With nulls for missing cells. Each column is text, or else has its kind's type."""
+        columns = [self._cleaned(column_of(cells, n), n, context).alias(n) for n in cells.columns]
+        return frame_of(columns, len(cells))
 
-def _cleaned(cells: pl.DataFrame, plain: set[str], context: Context) -> list[pl.Series]:
-    """Text without its padding and missing marks; as floats where it is all plain numbers."""
-    if pl.String not in cells.dtypes:
-        return cells.get_columns()
-    text = pl.col(pl.String)
-    marked = text.is_in(context.reading.missing_text)
-    if marks := context.reading.missing_numbers:
-        marked |= text.cast(pl.Float64, strict=False).is_in(marks).fill_null(False)
-    unmarked = pl.when(marked.not_()).then(text)
-    columns = cells.with_columns(text.str.strip_chars()).with_columns(unmarked).get_columns()
-    for index, series in enumerate(columns):
-        if series.dtype == pl.String and series.name in plain:
-            numbers = series.cast(pl.Float64, strict=False)
-            columns[index] = numbers if numbers.null_count() == series.null_count() else series
-    return columns
+    def _cleaned(self, cells: pl.Series, name: str, context: Context) -> pl.Series:
+        column, marks = self.columns[name], context.options.missing_numbers
+        if cells.dtype != pl.String:
+            values = usable(cells if cells.dtype == pl.Float64 else as_declared(cells), marks)
+            if values.dtype == TYPES.get(column.kind):
+                return values
+            cells = as_text(cells).set(values.is_null(), None)
+        cells = unmarked(cells, name, context, column.kind == TEXT and name in context.declared)
+        if column.kind == NUMBER and context.takes_plain_numbers(column):
+            numbers = cells.cast(pl.Float64, strict=False)
+            if numbers.null_count() == cells.null_count():
+                return usable(numbers, marks)
+        return cells
+
+    def read(
+        self, cells: pl.DataFrame, rows: Indices, context: Context, quotes: Quotes
+    ) -> tuple["Schema", list[pl.DataFrame]]:
+        """Cleaned cells as values: one frame, or several if a column changes kind among them."""
+        columns, counts, known = dict(self.columns), dict(self.counts), []
+        orders, extremes = dict(self.orders), dict(self.extremes)
+        for name in cells.columns:
+            parts = [series := column_of(cells, name)]
+            if not columns[name].kind:  # until then, a column has no type to be given in
+                continue
+            if series.dtype == pl.String:
+                stretch = Stretch(name, counts.get(name, 0), rows, quotes)
+                steps = read_column(columns[name], series, stretch, context)
+                columns[name], parts = _typed(list(steps), context.options.missing_numbers)
+            counts[name] = counts.get(name, 0) + series.count()
+            known.append([part.alias(name) for part in parts])
+            for part in parts:
+                is_number = part.dtype == pl.Float64
+                if part.dtype == pl.Datetime or (is_number and _names_time(name)):
+                    orders[name] = orders.get(name, TimeOrder()).after(part)
+                has_room = name in extremes or len(extremes) < sentinels.MOST_COLUMNS
+                if is_number and (has_room or name == context.options.target):
+                    extremes[name] = extremes.get(name, Extremes()).after(part)
+        schema = replace(self, columns=columns, counts=counts, orders=orders, extremes=extremes)
+        last_row = max(self.last_row, int(rows.max()))
+        return replace(schema, rows=self.rows + len(rows), last_row=last_row), _aligned(
+            known, len(rows)
+        )
 
 
 def _typed(
-    column: ColumnType, cells: pl.Series, first_row: int, context: Context
+    steps: list[tuple[ColumnType, pl.Series]], marks: list[float]
 ) -> tuple[ColumnType, list[pl.Series]]:
-    marks = context.reading.missing_numbers
-    if cells.dtype != pl.String:
-        numbers = _without(cells, marks)
-        if count := numbers.count():
-            column = replace(column, kind=NUMBER, values=column.values + count)
-        return column, [numbers]
-    steps = list(read_column(column, cells, first_row, context))
     column, parts = steps[-1][0], _joined([part for _, part in steps])
-    usable = [_without(part, marks) for part in parts]
-    lost = sum(a.null_count() - b.null_count() for a, b in zip(usable, parts, strict=True))
-    return replace(column, unusable=column.unusable + lost), usable
+    kept = [usable(part, marks) for part in parts]
+    lost = sum(a.null_count() - b.null_count() for a, b in zip(kept, parts, strict=True))
+    return replace(column, unusable=column.unusable + lost), kept
 
 
 def _joined(parts: list[pl.Series]) -> list[pl.Series]:
@@ -161,11 +223,3 @@ def _stretch(parts: list[pl.Series], start: int, stop: int) -> pl.Series:
             break
         start, stop = start - len(part), stop - len(part)
     return part[start:stop]
-
-
-def _without(series: pl.Series, marks: list[float]) -> pl.Series:
-    """With a null for each number that is not finite, or is one of `marks`."""
-    if series.dtype != pl.Float64 or (not marks and math.isfinite(series.sum())):
-        return series
-    values = series.to_numpy()
-    return series.set(pl.Series(~np.isfinite(values) | np.isin(values, marks)), None)

@@ -1,19 +1,83 @@
-"""From format 1: the runs of `learn` and `anticipate`."""
+"""From format 1: the runs of the commands, and their places in their files."""
 
+import re
+from collections.abc import Callable
 from functools import partial
 from typing import Any
+from zlib import crc32
+
+import numpy as np
 
 from nexting.state.codec import Node
 
+Fields = dict[str, Any]
 
-def _table_run(tag: str, fields: dict[str, Any]) -> Node:
-    fields["schema"] = fields.pop("knowledge")
+# Words that later releases read as numbers. A column of them must stay the category that it was.
+_NOW_NUMBER = re.compile(r"(?i)true|false|[^a-z]*\d.*[a-z].*").fullmatch
+
+
+def _column(fields: Fields) -> Node:
+    words = [cell for kind, cell in fields["seen"] if kind == "text"]
+    fields["final"] |= fields["kind"] == "text" and any(map(_NOW_NUMBER, words))
+    fields["seen"] = tuple((kind, crc32(cell.encode())) for kind, cell in fields["seen"])
+    fields["first"], fields["first_stray"] = fields["first"][0], fields["first_stray"][0]
+    return Node("Column", fields)
+
+
+def _schema(fields: Fields) -> Node:
+    counts = {name: column.fields.pop("values") for name, column in fields["columns"].items()}
+    orders = fields.pop("clocks")
+    return Node("Schema", fields | {"last_row": fields["rows"], "counts": counts, "orders": orders})
+
+
+def _position(bookmarks: Node, last_time: float | None = None) -> Node:
+    """No row had a digest. A time that only ever rose still says which rows are old."""
+    marks = {(*key, False): mark for key, mark in bookmarks.fields["marks"].items()}
+    latest = [] if last_time is None else [(0, last_time)]
+    seen = {
+        **{name: np.zeros(0, np.uint64) for name in ("digests", "keys", "samples")},
+        **{name: np.zeros(0, np.int32) for name in ("files", "sample_files")},
+        "latest": np.array(latest, [("series", "u8"), ("time", "f8")]),
+        "count": 0,
+        "forgotten": 0,
+        "stride": 64,
+    }
+    return Node("Position", {"bookmarks": marks, "seen": Node("SeenRows", seen)})
+
+
+def _last_time(schema: Fields) -> float | None:
+    dates = [name for name, column in schema["columns"].items() if column.fields["kind"] == "date"]
+    order = schema["orders"].get(dates[0]) if dates else None
+    return order.fields["last"] if order and not order.fields["backwards"] else None
+
+
+def _table_run(tag: str, fields: Fields) -> Node:
+    schema, options = fields.pop("knowledge"), fields.pop("reading")
+    if tag == "Learning":
+        target, *crossed = options.fields["required"]
+        options.fields |= {"target": target, "required": tuple(crossed)}
+    fields["position"] = _position(fields.pop("bookmarks"), _last_time(schema.fields))
+    fields["written"] = {"--predictions": fields["written"]}
     fields["tracks_relevance"] = fields.pop("keeps_course")
-    return Node(tag, fields)
+    return Node(tag, fields | {"schema": schema, "options": options, "settled": None})
 
 
-MIGRATION = {
-    "Knowledge": partial(Node, "Schema"),
+def _honeypot_run(fields: Fields) -> Node:
+    del fields["generated_lines"]
+    fields["position"] = _position(fields.pop("place").fields["bookmarks"])
+    fields["written"] = dict(zip(("--predictions", "--alerts"), fields["written"], strict=True))
+    return Node("HoneypotRun", fields | {"settled": None, "tracks_relevance": True})
+
+
+def _tracker(fields: Fields) -> Node:
+    return Node("Tracker", fields | {"most_visitors": 1 << 16})
+
+
+MIGRATION: dict[str, Callable[[Fields], Node]] = {
+    "Column": _column,
+    "Knowledge": _schema,
     "Learning": partial(_table_run, "Learning"),
     "Anticipation": partial(_table_run, "Anticipation"),
+    "Tracker": _tracker,
+    "HoneypotRun": _honeypot_run,
 }

@@ -1,4 +1,4 @@
-"""The predictions file: CSV that a spreadsheet will not run, kept in step with the saved state."""
+"""Files of lines, such as the predictions, kept in step with the saved state."""
 
 import os
 import stat
@@ -23,25 +23,21 @@ CONTROL = r"[\p{Cc}&&[^\t\n]]"
 
 @dataclass(frozen=True)
 class FileEnd(Settings):
-    """Where a predictions file ended when the state was saved, and its last bytes there."""
+    """Where an output ended when the state was saved, and its last bytes there."""
 
     size: int
     tail: Prefix
 
 
-class PredictionFile:
+class OutputFile:
     """Opened by the first `write`, so that a run that fails at once leaves an old file alone.
 
     With `resumed`, lines are added to the file. Those after `written` came after the last save of a
     run that was killed: they are cut, since the same rows are about to be predicted again.
     """
 
-    def __init__(
-        self, path: Path | None, resumed: bool = False, written: FileEnd | None = None
-    ) -> None:
-        self.path = path
-        self.resumed = resumed
-        self.written = written
+    def __init__(self, path: Path, flag: str, resumed: bool, written: FileEnd | None) -> None:
+        self.path, self.flag, self.resumed, self.written = path, flag, resumed, written
         self.file: BinaryIO | None = None
         self.on_disk = False
 
@@ -52,55 +48,60 @@ class PredictionFile:
         if self.file and not is_standard_output(self.path):
             self.file.close()
 
-    def write(self, frame: pl.DataFrame) -> None:
-        """Add lines. A frame with no rows makes sure of the header."""
-        if self.path is not None:
-            header = b"" if self.file else _csv(pl.DataFrame([frame.columns], orient="row"))
-            self.write_lines(_csv(frame), header)
-
-    def write_lines(self, lines: bytes, header: bytes = b"") -> None:
-        """Add lines of any format."""
-        if self.path is None:
-            return
-        if self.file is None:
-            self.file = self._open(self.path, header)
+    def write(self, lines: pl.DataFrame | bytes) -> None:
+        """Add lines. A frame is CSV that a spreadsheet will not run, under one header."""
+        header = b""
+        if isinstance(lines, pl.DataFrame):
+            header = b"" if self.file else _csv(pl.DataFrame([lines.columns], orient="row"))
+            lines = _csv(lines)
+        self.file = self.file or self._open(header)
         rest = memoryview(lines)
         while rest:  # an unbuffered standard output may take only a part
             rest = rest[self.file.write(rest) :]
         self.file.flush()
 
-    def sync(self) -> FileEnd | None:
-        """Put the lines safely on disk. Keep the result in the state that is saved next."""
-        if self.path is None or self.file is None or not self.on_disk:
-            return self.written
-        os.fsync(self.file.fileno())
-        return _written(self.path, os.fstat(self.file.fileno()).st_size)
+    def end(self) -> FileEnd | None:
+        if self.file is None:
+            return self.written if self.resumed else FileEnd(0, Prefix())
+        return _written(self.path, os.fstat(self.file.fileno()).st_size) if self.on_disk else None
 
-    def _open(self, path: Path, header: bytes) -> BinaryIO:
-        if is_standard_output(path):
+    def sync(self) -> None:
+        if self.file and self.on_disk:
+            os.fsync(self.file.fileno())
+
+    def rewind(self, end: FileEnd | None) -> None:
+        """Take back the lines after an earlier end, if this is the file that had it."""
+        if self.file and self.on_disk:
+            self.file.close()
+            self.file, self.resumed = None, True
+        self.written = end
+
+    def _open(self, header: bytes) -> BinaryIO:
+        if is_standard_output(self.path):
             file = sys.stdout.buffer
         else:
-            if self.resumed and path.is_file() and path.stat().st_size:
-                self._rewind(path, header)
+            if self.resumed and self.path.is_file() and self._cut_back(header):
                 self.on_disk = True
-                return path.open("ab")
-            file = path.open("wb")
+                return self.path.open("ab")
+            file = self.path.open("wb")
             self.on_disk = stat.S_ISREG(os.fstat(file.fileno()).st_mode)
         file.write(header)
         return file
 
-    def _rewind(self, path: Path, header: bytes) -> None:
-        with path.open("r+b") as file:
-            if file.read(len(header)) != header:
+    def _cut_back(self, header: bytes) -> bool:
+        """Whether any lines are left."""
+        with self.path.open("r+b") as file:
+            if file.read(len(header)) not in (header, b""):
                 raise InputError(
-                    f"{path} does not hold this run's predictions, so they cannot be added to it. "
-                    "Give --predictions another name."
+                    f"{self.path} does not hold this run's lines, so they cannot be added to it. "
+                    f"Give {self.flag} another name."
                 )
-            if self.written and self.written == _written(path, self.written.size):
+            if self.written and self.written == _written(self.path, self.written.size):
                 file.truncate(self.written.size)
-            file.seek(max(0, file.seek(0, os.SEEK_END) - 1))
+            file.seek(max(0, (size := file.seek(0, os.SEEK_END)) - 1))
             if file.read(1) not in b"\n":
                 file.write(b"\n")
+            return size > 0
 
 
 def _written(path: Path, size: int) -> FileEnd:
