@@ -196,6 +196,67 @@ def adam(r, X, rewards, discounts):
         w -= r.step_size * m_hat / (np.sqrt(v_hat) + r.epsilon)
 
 
+def _off_policy(X, rewards, discounts, ratios):
+    return zip(_transitions(X, rewards, discounts), ratios[1:], strict=True)
+
+
+def off_policy_td(r, X, rewards, discounts, ratios):
+    w, z = np.zeros((2, X.shape[1]))
+    yield 0
+    for (x, c, gamma, next_gamma, next_x), rho in _off_policy(X, rewards, discounts, ratios):
+        yield w @ next_x
+        z = rho * (gamma * r.trace_decay * z + x)
+        w += r.step_size * (c + next_gamma * w @ next_x - w @ x) * z
+
+
+def gradient_td(r, X, rewards, discounts, ratios):
+    """TDC, GTD2 and TDRC."""
+    (w, z, h), alpha = np.zeros((3, X.shape[1])), r.step_size
+    yield 0
+    for (x, c, gamma, next_gamma, next_x), rho in _off_policy(X, rewards, discounts, ratios):
+        yield w @ next_x
+        delta = c + next_gamma * w @ next_x - w @ x
+        z = rho * (gamma * r.trace_decay * z + x)
+        k = next_gamma * (1 - r.trace_decay) * (z @ h) * next_x
+        w += alpha * ((h @ x * x if type(r).__name__ == "GTD2" else delta * z) - k)
+        decay = getattr(r, "correction_decay", 0) * h
+        h += r.step_size_ratio * alpha * (delta * z - h @ x * x - decay)
+
+
+def emphatic_td(r, X, rewards, discounts, ratios):
+    (w, z), F, previous_rho = np.zeros((2, X.shape[1])), 0, 0
+    yield 0
+    for (x, c, gamma, next_gamma, next_x), rho in _off_policy(X, rewards, discounts, ratios):
+        yield w @ next_x
+        F, previous_rho = gamma * previous_rho * F + 1, rho
+        z = rho * (gamma * r.trace_decay * z + (r.trace_decay + (1 - r.trace_decay) * F) * x)
+        w += r.step_size * (c + next_gamma * w @ next_x - w @ x) * z
+
+
+def differential_td(r, X, rewards, discounts, ratios):
+    (w, z), average = np.zeros((2, X.shape[1])), 0
+    yield 0
+    for (x, c, gamma, next_gamma, next_x), rho in _off_policy(X, rewards, discounts, ratios):
+        yield w @ next_x
+        delta = c - average + next_gamma * w @ next_x - w @ x
+        z = rho * (gamma * r.trace_decay * z + x)
+        w += r.step_size * delta * z
+        average += r.step_size_ratio * r.step_size * rho * (delta if r.value_based else c - average)
+
+
+def upgd(r, X, y, logistic=False):
+    """Without its noise."""
+    w, u = np.zeros((2, X.shape[1]))
+    for t, (x, target) in enumerate(zip(X, y, strict=True), 1):
+        p, _ = _link(w @ x, logistic)
+        yield p
+        g = (p - target) * x
+        u = r.utility_decay * u - (1 - r.utility_decay) * g * w
+        scaled = u / (1 - r.utility_decay**t) / u.max() if u.max() else 0 * u
+        protected = (1 + np.tanh(scaled / 2)) / 2
+        w = (1 - r.step_size * r.weight_decay) * w - 2 * r.step_size * g * (1 - protected)
+
+
 def lstd(r, X, rewards, discounts):
     """Solves A w = b afresh each time. The first state is a step of forgetting too."""
     A, (b, z) = r.forgetting * r.regularization * np.eye(X.shape[1]), np.zeros((2, X.shape[1]))

@@ -102,6 +102,8 @@ TILES = nx.TileCoding([0] * 3, [1] * 3, tiles=2, tilings=4)
 MAPS = nx.Fourier([0] * 3, [1] * 3, 1) + nx.Polynomial(0, 1, 2).on([1], 3) + nx.Identity(3)
 MAPS += nx.StateAggregation([0] * 3, [1] * 3, 2) + nx.CoarseCoding(X[:4], 0.5)
 MAPS += nx.RadialBasis(X[:4], 0.5)
+RENEWAL = nx.ContinualBackprop(0.01, maturity=10)
+TRUNK = nx.MLP(3, (4,), outputs=3, activation="tanh", precision="float32")
 KINDS = {
     **{f"value-{name}": value(rule(), 3) for name, rule in built_in().items()},
     "value-sparse-traces": value(nx.SwiftTD(), TILES),
@@ -112,6 +114,16 @@ KINDS = {
     "horde": learner(
         lambda: nx.Horde(nx.TD(0.1, 0.9), TILES, 3),
         lambda model, span: model.step_many(X[span], X[span], [0, 0.5, 0.9]),
+    ),
+    "value-sparse-decay": value(nx.TDRC(0.1, 0.5), TILES),
+    "value-trace-units": value(nx.Adam(0.01, 0.5), nx.TraceUnits(3, 4, renewal=RENEWAL)),
+    "linear-renewal": supervised(lambda: nx.Linear(nx.UPGD(), nx.MLP(3, (4, 4), renewal=RENEWAL))),
+    "linear-threshold-units": supervised(
+        lambda: nx.Linear(nx.NLMS(), nx.ThresholdUnits(3, 9, renewal=0.01)), X > 0.5
+    ),
+    "horde-network": learner(
+        lambda: nx.Horde([nx.TD(0.01, 0.9), nx.TD(0.01, 0.5), nx.TD()], TRUNK),
+        lambda model, span: model.step_many(X[span], X[span], 0.5, ratios=2 * X[span]),
     ),
     "standardizer": learner(lambda: nx.Standardizer(3), lambda m, span: m.learn_many(X[span])),
     "anticipator": learner(lambda: nx.Anticipator(5), lambda m, span: m.learn_many(X[span])),

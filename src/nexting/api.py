@@ -3,21 +3,29 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from nexting.approximators.continual_backprop import ContinualBackprop
+from nexting.approximators.generate_and_test import GenerateAndTest
 from nexting.approximators.mlp import MLP
+from nexting.approximators.renewal import Renewal
+from nexting.approximators.threshold_units import ThresholdUnits
+from nexting.approximators.trace_units import TraceUnits
 from nexting.compiler.sparse import Sparse
 from nexting.errors import DivergenceError, InputError, StateError
+from nexting.features.base import FeatureMap
 from nexting.features.construction import Identity
 from nexting.features.fields import CoarseCoding, RadialBasis
 from nexting.features.scaling import Standardizer
 from nexting.features.series import Fourier, Polynomial
 from nexting.features.step_size import suggest_step_size
 from nexting.features.tiles import StateAggregation, TileCoding
+from nexting.learners.horde import Horde
 from nexting.learners.linear import Linear
-from nexting.learners.value import Horde, ValueFunction
+from nexting.learners.value import ValueFunction
 from nexting.models.anticipator import Anticipator
 from nexting.models.classifier import Classifier
 from nexting.models.regressor import Regressor
 from nexting.rules import (
+    GTD2,
     IDBD,
     K1,
     LMS,
@@ -25,12 +33,17 @@ from nexting.rules import (
     NLMS,
     RLS,
     TD,
+    TDC,
+    TDRC,
     TIDBD,
+    UPGD,
     Adam,
     AutoK1,
     Autostep,
     AutoTIDBD,
     DiagonalKalman,
+    DifferentialTD,
+    EmphaticTD,
     Kalman,
     MonteCarlo,
     NStepTD,
@@ -49,6 +62,7 @@ if TYPE_CHECKING:
 _LAZY = {"grid": "nexting.experiments.candidates", "sweep": "nexting.experiments.sweeps"}
 
 __all__ = [
+    "GTD2",
     "IDBD",
     "K1",
     "LMS",
@@ -57,7 +71,10 @@ __all__ = [
     "NLMS",
     "RLS",
     "TD",
+    "TDC",
+    "TDRC",
     "TIDBD",
+    "UPGD",
     "Adam",
     "Anticipator",
     "AutoK1",
@@ -65,9 +82,14 @@ __all__ = [
     "Autostep",
     "Classifier",
     "CoarseCoding",
+    "ContinualBackprop",
     "DiagonalKalman",
+    "DifferentialTD",
     "DivergenceError",
+    "EmphaticTD",
+    "FeatureMap",
     "Fourier",
+    "GenerateAndTest",
     "Horde",
     "Identity",
     "InputError",
@@ -79,13 +101,16 @@ __all__ = [
     "Polynomial",
     "RadialBasis",
     "Regressor",
+    "Renewal",
     "Rule",
     "Sparse",
     "Standardizer",
     "StateAggregation",
     "StateError",
     "SwiftTD",
+    "ThresholdUnits",
     "TileCoding",
+    "TraceUnits",
     "TrueOnlineTD",
     "ValueFunction",
     "grid",

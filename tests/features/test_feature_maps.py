@@ -2,9 +2,11 @@
 
 import itertools
 import pickle
+from dataclasses import dataclass
 
 import numpy as np
 import pytest
+from scipy.sparse import csr_array
 
 import nexting as nx
 from nexting.compiler.sparse import SparseRows
@@ -171,3 +173,44 @@ def test_the_step_size_rule_of_thumb():
 def test_a_bad_setting_is_named(make, message):
     with pytest.raises(InputError, match=message):
         make()
+
+
+@dataclass(frozen=True)
+class Signs(nx.FeatureMap):
+    inputs: int
+    is_sparse: bool = False
+
+    @property
+    def width(self):
+        return self.inputs
+
+    def transform(self, X):
+        return csr_array(X > 0) if self.is_sparse else X > 0
+
+
+@pytest.mark.parametrize("is_sparse", [False, True])
+def test_a_map_of_ones_own_combines_learns_and_is_saved(is_sparse, tmp_path):
+    X = np.random.default_rng(0).standard_normal((50, 2))
+    model = nx.Linear(nx.LMS(0.1), Signs(1, is_sparse).on([1], of=2) + nx.Identity(2))
+    expected = nx.Linear(nx.LMS(0.1), 3).learn_many(np.c_[X[:, 1] > 0, X], X[:, 0])
+    model.learn_many(X[:-1], X[:-1, 0])
+    model.save(tmp_path / "state")
+    assert nx.load(tmp_path / "state", rules=[Signs]).learn(X[-1], 0) == pytest.approx(expected[-1])
+
+
+@pytest.mark.parametrize(
+    ("transform", "message"),
+    [
+        (lambda X: X[:1], "into shape"),
+        (lambda X: np.c_[X, X], "into shape"),
+        (lambda X: np.where(X == 0.5, np.nan, X), "has nan"),
+    ],
+)
+def test_what_a_map_of_ones_own_gives_is_checked_before_any_row_is_learned(transform, message):
+    features = type(
+        "Own", (nx.FeatureMap,), {"inputs": 1, "width": 1, "transform": staticmethod(transform)}
+    )
+    model, X = nx.Linear(nx.LMS(), features()), np.linspace(0, 1, 100_001)[:, None]
+    with pytest.raises(nx.InputError, match=message):
+        model.learn_many(X, X[:, 0])
+    assert model.steps == 0

@@ -3,9 +3,10 @@ import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.sparse import coo_array, csr_array, csr_matrix
+from scipy.sparse import bsr_array, coo_array, csc_array, csr_array, csr_matrix
 
 import nexting as nx
+from nexting.compiler.sparse import SparseRows
 
 rng = np.random.default_rng(0)
 X = rng.integers(-2, 3, (40, 3)).astype(float)
@@ -189,3 +190,83 @@ def test_a_bad_row_late_in_a_long_batch_changes_nothing(rule, bad):
         model.learn_many(inputs, np.tile(Y, 9))
     assert model.steps == 0
     assert_array_equal(model.learn_many(X[:2], Y[:2]), nx.Linear(rule, 3).learn_many(X[:2], Y[:2]))
+
+
+def malformed(kind, **arrays):
+    matrix = kind(np.array([[1.0, 0, 2], [0, 3, 0]]))
+    for name, values in arrays.items():
+        setattr(matrix, name, values if name == "coords" else np.array(values))
+    return matrix
+
+
+@pytest.mark.parametrize(
+    "matrix",
+    [
+        malformed(csr_array, indptr=[0, 50_000_000, 3]),
+        malformed(csr_array, indptr=[0, 2, 50_000_000]),
+        malformed(csr_matrix, indptr=[-9, 2, 3]),
+        malformed(csr_array, indptr=[0, 3]),
+        malformed(csr_array, data=[1.0]),
+        malformed(csr_array, data=[1j, 2, 3]),
+        malformed(csr_array, indices=[0, 2, 3]),
+        malformed(csc_array, indptr=[0, 50_000_000, 0, 0]),
+        malformed(csc_array, indices=[0, 50_000_000, 0]),
+        malformed(bsr_array, indptr=[0, 50_000_000, 3]),
+        malformed(coo_array, coords=(np.array([0, 50_000_000, 1]), np.array([0, 2, 1]))),
+        SparseRows(np.array([0, 50_000_000, 3]), np.arange(3), np.ones(3), 3),
+    ],
+    ids=lambda matrix: type(matrix).__name__,
+)
+def test_a_malformed_sparse_matrix_is_refused(matrix):
+    model, value = new(), nx.ValueFunction(nx.TD(0.1, 0.5), 3)
+    for call in (
+        lambda: model.learn_many(matrix, [1, 2]),
+        lambda: model.predict_many(matrix),
+        lambda: model.learn(matrix, 1),
+        lambda: value.step_many(matrix, [1, 2], 0.5),
+    ):
+        with pytest.raises(nx.InputError):
+            call()
+    assert model.steps == value.steps == 0
+
+
+@pytest.mark.parametrize("layout", [np.asarray, csr_array])
+@pytest.mark.parametrize("rule", [nx.IDBD(), nx.LMS(1e30), nx.TD(0.01, 0.5), nx.MonteCarlo()])
+def test_a_batch_too_long_to_check_first_is_undone_at_a_bad_row(rule, layout, monkeypatch):
+    monkeypatch.setattr("nexting.learners.learner.LONG", 100)
+    value, twin, inputs = nx.ValueFunction(rule, 3), nx.ValueFunction(rule, 3), np.tile(X, (9, 1))
+    inputs[-1, 1] = np.nan
+    for each in value, twin:
+        each.step_many(X[:2], Y[:2], 0.5)
+    with pytest.raises(nx.InputError, match=r"X\[359\] has nan as feature 1"):
+        value.step_many(layout(inputs), np.tile(Y, 9), 0.5)
+    assert_array_equal(value.step_many(X[:2], Y[:2], 0), twin.step_many(X[:2], Y[:2], 0))
+    assert_array_equal(value.weights, twin.weights)
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: nx.TD(alpha=0.1), "Did you mean 'step_size'"),
+        (lambda: nx.TDC(eta=2), "Did you mean 'step_size_ratio'"),
+        (lambda: nx.TD(lam=0.9), "Did you mean 'trace_decay'"),
+        (lambda: nx.TD(gamma=0.9), "comes with each step"),
+        (lambda: nx.NStepTD(steps=3), "The choices are: n, rule"),
+        (lambda: nx.MLP(3, activations="relu"), "Did you mean 'activation'"),
+        (lambda: nx.TileCoding(0, 1, num_tilings=3), "Did you mean 'tilings'"),
+    ],
+)
+def test_an_unknown_setting_is_answered_with_the_right_name(make, message):
+    with pytest.raises(nx.InputError, match=message):
+        make()
+
+
+def test_weights_can_be_set_and_bad_ones_change_nothing():
+    model = new()
+    model.weights = [1, 2, 3]
+    for bad in [1, 2], [1, np.nan, 3], [9e99] * 3, "abc":
+        with pytest.raises(nx.InputError, match="weights"):
+            model.weights = bad
+    assert model.learn([1, 1, 1], 0) == 6
+    assert list(model.rule_state) == ["w", "beta", "h"]
+    assert_allclose(model.rule_state["h"], -0.06)

@@ -6,7 +6,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array
 
 import nexting as nx
-from nexting.learners.loops.traces import LIVE_COLUMNS
 
 A, B, C = np.eye(3)
 RULES = [nx.TD(0.1), nx.TD(0.1, 0.9), nx.TrueOnlineTD(0.1), nx.NStepTD(3, nx.LMS(0.1))]
@@ -96,14 +95,14 @@ def test_decayed_traces_reach_zero_without_passing_through_denormals():
     value.step(A, 0, 1)
     for _ in range(1100):
         value.step(B, 0, 1)
-        assert (z := value.core.row(1)[0, 0]) == 0 or z > 1e-200
+        assert (z := value.rule_state["z"][0]) == 0 or z > 1e-200
     assert z == 0
 
 
 def test_only_live_traces_take_part_in_a_sparse_step():
     value = nx.ValueFunction(nx.TD(0.1, 0.5), 100_000)
     value.step_many([nx.Sparse([k * 97]) for k in range(1000)], np.ones(1000), 1)
-    assert value.method.memory[LIVE_COLUMNS] < 30
+    assert value.method.live.count < 30
 
 
 def test_an_episode_that_never_ends_is_refused_at_the_limit(monkeypatch):
@@ -114,7 +113,9 @@ def test_an_episode_that_never_ends_is_refused_at_the_limit(monkeypatch):
 
 @pytest.mark.parametrize("rule", [nx.TD(9.0), nx.TD(9.0, 0.5), nx.MonteCarlo(nx.LMS(9.0))])
 def test_divergence_is_an_error(rule):
-    with pytest.raises(nx.DivergenceError, match="diverged at step"):
+    with pytest.raises(
+        nx.DivergenceError, match=f"{type(getattr(rule, 'rule', rule)).__name__} diverged at step"
+    ):
         nx.ValueFunction(rule, 3).step_many(np.ones((999, 3)), np.ones(999), [0.5, 0.5, 0] * 333)
 
 
@@ -168,3 +169,62 @@ def test_ctrl_c_while_the_waiting_states_move_loses_none(monkeypatch):
             value.step(sparse(C), 1, 1)
     value.step(sparse(C), 2, 0)
     assert value.weights.tolist() == [3, 2, 0]
+
+
+@pytest.mark.parametrize("layout", [np.asarray, csr_array])
+def test_each_of_a_hordes_predictions_has_its_own_ratio_and_trace_decay(layout):
+    rng, rules = np.random.default_rng(0), [nx.TDRC(0.05, decay) for decay in (0, 0.5, 0.9)]
+    X = rng.standard_normal((300, 50)) * (rng.random((300, 50)) < 0.04)
+    signals, ratios = rng.standard_normal((300, 3)), rng.choice([0, 0.5, 2.5], (300, 3))
+    horde = nx.Horde(rules, 50)
+    values = [*horde.step_many(layout(X[:290]), signals[:290], 0.8, ratios[:290])]
+    values += [horde.step(X[t], signals[t], 0.8, ratios[t]) for t in range(290, 300)]
+    for k, rule in enumerate(rules):
+        alone = nx.ValueFunction(rule, 50)
+        expected = alone.step_many(X, signals[:, k], 0.8, ratios=ratios[:, k])
+        assert_allclose(np.array(values)[:, k], expected, atol=1e-6)
+        assert_allclose(horde.rule_state["h"][k], alone.rule_state["h"], atol=1e-6)
+
+
+def test_a_hordes_ratios_may_be_by_row_unless_that_is_ambiguous():
+    flat, column = (nx.Horde(nx.TD(0.1), 3, 2) for _ in range(2))
+    flat.step_many([A, B, C], np.ones((3, 2)), 0.5, [1, 2, 3])
+    column.step_many([A, B, C], np.ones((3, 2)), 0.5, [[1], [2], [3]])
+    assert_allclose([flat.weights, column.weights], [[[0.2, 0.3, 0]] * 2] * 2)
+    with pytest.raises(nx.InputError, match="for the rows or for the predictions"):
+        flat.step_many([A, B], np.ones((2, 2)), 0.5, [1, 2])
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: nx.ValueFunction(nx.TD(), 3).step(A, 0, 1, -1), "ratio is -1"),
+        (lambda: nx.ValueFunction(nx.TD(), 3).step(A, 0, 1, np.inf), "ratio is inf"),
+        (lambda: nx.ValueFunction(nx.TD(), 3).step_many([A], [0], 1, [1.0]), "ratios="),
+        (lambda: nx.ValueFunction(nx.TD(), nx.MLP(3, outputs=2)), "nx.Horde"),
+        (lambda: nx.Horde(nx.TD(), 3), "predictions must be"),
+        (lambda: nx.Horde([nx.TD()], 3, 2), "2 predictions, but 1 rules"),
+        (lambda: nx.Horde([nx.TD(), nx.TDC()], 3), "not in their kind"),
+        (lambda: nx.Horde(nx.TD(), nx.MLP(3, outputs=2), 3), "3 predictions, but 2 outputs"),
+        (lambda: nx.Horde(nx.TD(), 3, 2).step(A, [0, 0, 0], 1), "signals must have shape"),
+        (lambda: nx.Horde(nx.TD(), 3, 2).step(A, [0, 0], [1, 2]), r"discounts\[1\] is 2"),
+        (lambda: nx.Horde(nx.SwiftTD(), 3, 2).step(A, [0, 0], 1, [1, 2]), "off-policy"),
+    ],
+)
+def test_bad_ratios_and_hordes_are_named(call, message):
+    with pytest.raises(nx.InputError, match=message):
+        call()
+
+
+def test_weights_that_are_set_follow_the_features_after_sparse_rows_have_moved_them():
+    horde = nx.Horde(nx.TD(0.1, 0.5), 3, 2)
+    horde.step_many(csr_array([C, B]), np.ones((2, 2)), 0.5)
+    horde.weights = [[1, 2, 3], [4, 5, 6]]
+    assert horde.predict(sparse(C)).tolist() == [3, 6]
+    assert horde.weights.tolist() == [[1, 2, 3], [4, 5, 6]]
+
+
+def test_tdrc_touches_only_live_weights_of_a_sparse_row():
+    value = nx.ValueFunction(nx.TDRC(0.1, 0.5), 100_000)
+    value.step_many([nx.Sparse([k * 97]) for k in range(1000)], np.ones(1000), 1)
+    assert value.method.live.count < 30

@@ -4,6 +4,8 @@ import naive
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.sparse import csr_array
+from scipy.stats import kstest
 
 import nexting as nx
 
@@ -21,6 +23,7 @@ PER_WEIGHT = [
     (nx.K1(0.2, 0.05, 0.5), naive.k1),
     (nx.AutoK1(0.2, 0.1, 100), naive.autok1),
     (nx.DiagonalKalman(0.01, 0.5), naive.diagonal_kalman),
+    (nx.UPGD(0.05, 0.9, perturbation=0, weight_decay=0.1), naive.upgd),
 ]
 MATRIX = [
     (nx.RLS(0.95, 0.1), naive.rls),
@@ -41,14 +44,26 @@ VALUE = [
     (nx.NStepTD(5, nx.LMS(0.05)), naive.n_step),
     (nx.MonteCarlo(nx.LMS(0.05)), naive.n_step),
 ]
+OFF_POLICY = [
+    (nx.TD(0.05), naive.off_policy_td),
+    (nx.TD(0.05, 0.8), naive.off_policy_td),
+    (nx.TDC(0.05, 0.8, 2.0), naive.gradient_td),
+    (nx.GTD2(0.05, 0.8, 2.0), naive.gradient_td),
+    (nx.TDRC(0.05, 0.8, 2.0, 0.5), naive.gradient_td),
+    (nx.EmphaticTD(0.01), naive.emphatic_td),
+    (nx.EmphaticTD(0.01, 0.8), naive.emphatic_td),
+    (nx.DifferentialTD(0.05, 0.8, 0.5), naive.differential_td),
+    (nx.DifferentialTD(0.05, value_based=False), naive.differential_td),
+]
+RATIOS = rng.choice([0, 0.5, 1, 2.5], 300)
 
 
 def learned(rule, X=X, y=Y, **options):
     return nx.Linear(rule, X.shape[1], **options).learn_many(X, y)
 
 
-def valued(rule, X=X, discounts=DISCOUNTS):
-    return nx.ValueFunction(rule, X.shape[1]).step_many(X, Y, discounts)
+def valued(rule, X=X, discounts=DISCOUNTS, ratios=1):
+    return nx.ValueFunction(rule, X.shape[1]).step_many(X, Y, discounts, ratios=ratios)
 
 
 @pytest.mark.parametrize(("rule", "twin"), PER_WEIGHT + MATRIX)
@@ -65,6 +80,42 @@ def test_logistic_loss_matches_the_twin(rule, twin):
 @pytest.mark.parametrize(("rule", "twin"), VALUE)
 def test_value_rule_matches_its_twin(rule, twin):
     assert_allclose(valued(rule), list(twin(rule, X, Y, DISCOUNTS)), atol=1e-9)
+
+
+@pytest.mark.parametrize(("rule", "twin"), OFF_POLICY)
+def test_off_policy_rule_matches_its_twin_on_dense_and_sparse_rows(rule, twin):
+    thin = X * (abs(X) > 0.6)
+    expected = list(twin(rule, thin, Y, DISCOUNTS, RATIOS))
+    assert_allclose(valued(rule, thin, ratios=RATIOS), expected, atol=1e-10)
+    assert_allclose(valued(rule, csr_array(thin), ratios=RATIOS), expected, atol=1e-6)
+    value, steps = nx.ValueFunction(rule, 11), zip(thin, Y, DISCOUNTS, RATIOS, strict=True)
+    assert_allclose([value.step(*step) for step in steps], expected, atol=1e-10)
+
+
+def test_off_policy_reductions():
+    td = valued(nx.TD(0.02, 1.0), ratios=RATIOS)
+    for rule in nx.TDC, nx.TDRC, nx.EmphaticTD:
+        assert_allclose(valued(rule(0.02, 1.0), ratios=RATIOS), td, atol=1e-12)
+    assert_allclose(valued(nx.DifferentialTD(0.02, 1.0, 0), ratios=RATIOS), td, atol=1e-12)
+    assert_allclose(valued(nx.TDRC(correction_decay=0)), valued(nx.TDC()), atol=1e-12)
+
+
+def test_tabular_differential_td_keeps_its_average_at_eta_times_the_sum_of_its_values():
+    value = nx.ValueFunction(nx.DifferentialTD(0.1, step_size_ratio=0.25), 11)
+    value.step_many(np.eye(11)[X.argmax(axis=1)], Y + 3, 1, ratios=RATIOS)
+    assert value.rule_state["average_reward"] == pytest.approx(0.25 * value.weights.sum())
+
+
+def test_upgds_noise_is_normal_and_new_for_each_weight_step_and_seed():
+    def noise(seed):
+        rule = nx.UPGD(1.0, perturbation=1.0, weight_decay=0, seed=seed)
+        model = nx.Linear(rule, 5000, record_every=1)
+        model.learn_many(np.zeros((2, 5000)), [0, 0])
+        return np.diff(model.history.weights, axis=0, prepend=0)
+
+    draws = np.vstack([noise(0), noise(1)])
+    assert kstest(draws.ravel(), "norm").pvalue > 0.01
+    assert_allclose(np.corrcoef([*draws, np.roll(draws[0], 1)]), np.eye(5), atol=0.05)
 
 
 def test_replacing_traces_match_the_twin():

@@ -131,6 +131,21 @@ def test_sparse_equals_dense_and_the_two_can_be_mixed(case):
     assert_allclose(np.concatenate(parts), expected, atol=1e-6)
 
 
+@pytest.mark.parametrize("rule", RULES, ids=name)
+def test_a_ratio_is_honoured_or_refused(rule):
+    value, ratios = nx.ValueFunction(rule, 37), np.zeros(600)
+    if value.method.takes_ratios:
+        assert not value.step_many(X, Y, DISCOUNTS, ratios=ratios).any()
+        assert not value.weights.any()
+        return
+    value.start(X[0])
+    with pytest.raises(nx.InputError, match=f"{name(rule)} cannot learn off-policy"):
+        value.step(X[1], 1.0, 0.9, ratio=2.0)
+    with pytest.raises(nx.InputError, match=f"{name(rule)} cannot learn off-policy"):
+        value.step_many(X, Y, DISCOUNTS, ratios=ratios)
+    assert value.steps == 0
+
+
 def test_nothing_looks_ahead(case):
     changed = np.where(np.arange(600) < 300, Y, -Y)
     assert_array_equal(case.many(case.new(), y=changed)[:301], case.many(case.new())[:301])

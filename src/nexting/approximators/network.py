@@ -147,7 +147,7 @@ class Network(Struct):
     @inline
     def each_unit(self, step: int, constants: Floats, k: int, units: int) -> None:
         layer = self.layers[k]
-        call(step, (at(self.shares, k), constants, units, layer.stride, layer.size, 0, 0, units, 0))
+        call(step, (0, constants, units, layer.stride, layer.size, 0, 0, units, 0, self.shares[k]))
 
     def __getstate__(self) -> dict[str, Any]:
         return {"mlp": self.mlp}

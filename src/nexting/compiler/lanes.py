@@ -5,7 +5,8 @@ back to a scalar loop, are quick on short rows, and fix the order of every sum.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -16,6 +17,7 @@ from numba.core import cgutils
 from nexting.compiler.hashing import mix32
 
 VECTOR_BYTES = 64
+NO_UNROLLING = "llvm.loop.unroll.disable"
 DOUBLE, INT32, INT64 = ir.DoubleType(), ir.IntType(32), ir.IntType(64)
 
 # exp(r) to rounding for |r| ≤ ln(2)/2: the polynomial that meets it at eleven Chebyshev points.
@@ -24,6 +26,18 @@ EXP_SERIES = (
     0.04166666666657314, 0.008333333385667782, 0.0013888888932488599, 0.00019841170270440067,
     2.4801504346997686e-05, 2.764018079620985e-06, 2.7626357241447223e-07,
 )  # fmt: skip
+
+
+@contextmanager
+def loop(builder: Any, start: Any, stop: Any, step: int) -> Iterator[Any]:
+    """A loop that stays as written. LLVM would unroll it again for each caller that inlines it."""
+    module = builder.module
+    with cgutils.for_range_slice(builder, start, stop, INT64(step)) as (i, _):
+        yield i
+        last = builder.block
+    hints = ir.MDValue(module, [], name=str(len(module.metadata)))
+    hints.operands = hints, module.add_metadata([ir.MetaDataString(module, NO_UNROLLING)])
+    last.terminator.set_metadata("llvm.loop", hints)
 
 
 class Lanes:
@@ -165,24 +179,43 @@ class Lanes:
         else:
             self._call("masked.store", ir.VoidType(), value, self._at(pointer, i), INT32(4), mask)
 
+    def _places(self, i: Any, mask: Any) -> list[Any]:
+        """Each lane's position. Those past the end repeat the first."""
+        b, places = self.builder, [self.builder.add(i, INT64(k)) for k in range(self.count)]
+        if mask is None:
+            return places
+        return [b.select(b.extract_element(mask, INT32(k)), at, i) for k, at in enumerate(places)]
+
+    def scattered(self, pointer: Any, indices: Any, i: Any, mask: Any) -> list[Any]:
+        b = self.builder
+        return [b.gep(pointer, [b.load(b.gep(indices, [at]))]) for at in self._places(i, mask)]
+
     def gather(self, pointer: Any, indices: Any, i: Any, mask: Any = None) -> Any:
-        """pointer[indices[i:]], one load at a time, which is quicker than x86's own gather."""
-        b, vector = self.builder, self.constant(0.0)
-        for lane in range(self.count):
-            at = b.add(i, INT64(lane))
-            if mask is not None:  # lanes past the end read the block's first entry again
-                at = b.select(b.extract_element(mask, INT32(lane)), at, i)
-            value = b.load(b.gep(pointer, [b.load(b.gep(indices, [at]))]))
-            vector = b.insert_element(vector, value, INT32(lane))
+        """One load at a time, which is quicker than x86's own gather."""
+        vector = self.constant(0.0)
+        for lane, address in enumerate(self.scattered(pointer, indices, i, mask)):
+            vector = self.builder.insert_element(vector, self.builder.load(address), INT32(lane))
         return vector
 
-    def prefetch(self, pointer: Any, i: Any) -> None:
-        """Ask for a cache line. The address need not be valid."""
-        b, for_reading, into_level_2, as_data = self.builder, INT32(0), INT32(2), INT32(1)
+    def scatter(self, values: Any, pointer: Any, indices: Any, i: Any, mask: Any = None) -> None:
+        """As whole numbers, of which a processor can load and store more at once."""
+        b, word = self.builder, self.integers.element.as_pointer()
+        addresses = self.scattered(b.bitcast(pointer, word), indices, i, mask)
+        for at, address in zip(self._places(i, mask), addresses, strict=True):
+            b.store(b.load(b.gep(b.bitcast(values, word), [at])), address)
+
+    def prefetch(self, pointer: Any, i: Any, once: bool = False) -> None:
+        """Ask for a cache line, which evicts less if it is needed `once`. Any address will do."""
+        b, for_reading, locality, as_data = (
+            self.builder,
+            INT32(0),
+            INT32(0 if once else 2),
+            INT32(1),
+        )
         address = b.bitcast(b.gep(pointer, [i]), cgutils.voidptr_t)
         kind = ir.FunctionType(ir.VoidType(), [address.type, INT32, INT32, INT32])
         prefetch = cgutils.get_or_insert_function(b.module, kind, "llvm.prefetch.p0")
-        b.call(prefetch, [address, for_reading, into_level_2, as_data])
+        b.call(prefetch, [address, for_reading, locality, as_data])
 
     def below(self, n: Any) -> Any:
         """The mask of the first n lanes."""
@@ -193,7 +226,7 @@ class Lanes:
         """Emit `body(i, mask)` for whole blocks below n, with no mask, and for what is left."""
         b = self.builder
         whole = b.and_(n, INT64(-self.count))
-        with cgutils.for_range_slice(b, INT64(0), whole, INT64(self.count)) as (i, _):
+        with loop(b, INT64(0), whole, self.count) as i:
             body(i, None)
         with b.if_then(b.icmp_signed("<", whole, n)):
             body(whole, self.below(b.sub(n, whole)))

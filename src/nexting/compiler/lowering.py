@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.core.typeconv import Conversion
 from numba.core.typing.templates import (
     AbstractTemplate,
@@ -155,9 +156,14 @@ def _set(context: Any, builder: Any, signature: Any, args: Any, name: str) -> No
 
 
 def _unbox(_: StructType, struct: Any, c: Any) -> NativeValue:
-    address = c.pyapi.object_getattr_string(struct, "_address")
-    pointer = c.builder.bitcast(c.pyapi.long_as_voidptr(address), WORDS)
-    c.pyapi.decref(address)
+    """An entry point can be given the struct's `_address` itself, which is quicker."""
+    b, address = c.builder, cgutils.alloca_once_value(c.builder, struct)
+    with b.if_then(
+        b.icmp_unsigned("!=", c.pyapi.get_type(struct), c.pyapi.get_c_object("PyLong_Type"))
+    ):
+        b.store(c.pyapi.object_getattr_string(struct, "_address"), address)
+        c.pyapi.decref(b.load(address))  # the struct still holds it
+    pointer = b.bitcast(c.pyapi.long_as_voidptr(b.load(address)), WORDS)
     return NativeValue(pointer, is_error=ir.Constant(ir.IntType(1), 0))
 
 

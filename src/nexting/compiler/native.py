@@ -1,15 +1,14 @@
 """Functions that are compiled once, and that kernels call by their address.
 
 Numba optimises a callee again for every caller. A call by address costs a nanosecond, and nothing
-to compile. Such a function takes a tuple of whole numbers and addresses, and returns a float.
+to compile. Such a function takes a tuple of int64 and float64, and returns a float.
 """
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 from llvmlite import ir
-from numba import types
-from numba.core.ccallback import CFunc
+from numba import njit, types
 from numba.extending import intrinsic
 
 from nexting.compiler.jit import OPTIONS, cached
@@ -17,21 +16,28 @@ from nexting.compiler.lanes import DOUBLE, INT64
 from nexting.compiler.simd import array_at, unpack
 
 
-def native(function: Callable[[Any], float], count: int, key: str) -> Any:
-    """Compile a function of `count` words. Its `address` holds while the result is kept."""
+class Native(NamedTuple):
+    address: int
+    compiled: Any  # what keeps the code alive
+
+
+def native(function: Callable[[Any], float], kinds: Sequence[Any], key: str) -> Native:
+    """Compile a function of one tuple of `kinds`, and keep it on disk under `key`."""
     function.__qualname__ = f"native_{key or id(function)}"  # the linker goes by name
-    signature = (types.UniTuple(types.int64, count),), types.float64
-    compiled = CFunc(function, signature, locals={}, options=OPTIONS)
-    cached(compiled, function, key).compile()
-    return compiled
+    dispatcher = njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **OPTIONS)(function)
+    cached(dispatcher, function, key).compile(types.float64(types.BaseTuple.from_types(kinds)))
+    (compiled,) = dispatcher.overloads.values()
+    return Native(
+        compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name), compiled
+    )
 
 
-def emitted(emit: Callable[..., Any], count: int, key: str) -> Any:
+def emitted(emit: Callable[..., Any], kinds: Sequence[Any], key: str) -> Any:
     """As `native`, for the code that `emit(builder, *words)` writes."""
 
     def typed(_: Any, words: Any) -> Any:
         def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            given = (builder.extract_value(args[0], k) for k in range(count))
+            given = (builder.extract_value(args[0], k) for k in range(len(kinds)))
             return emit(builder, *given) or DOUBLE(0)
 
         return types.float64(words), lower
@@ -41,12 +47,13 @@ def emitted(emit: Callable[..., Any], count: int, key: str) -> Any:
     def function(words: Any) -> Any:
         return body(words)
 
-    return native(function, count, key)
+    return native(function, kinds, key)
 
 
 def _call(_: Any, address: Any, arguments: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        words = ir.ArrayType(INT64, len(arguments))(ir.Undefined)
+        kinds = [kind if kind == types.float64 else types.int64 for kind in arguments]
+        words = context.get_value_type(types.BaseTuple.from_types(kinds))(ir.Undefined)
         for k, kind in enumerate(arguments):
             word = builder.extract_value(args[1], k)
             if isinstance(kind, types.Array):
@@ -54,8 +61,11 @@ def _call(_: Any, address: Any, arguments: Any) -> Any:
             if isinstance(word.type, ir.PointerType):
                 word = builder.ptrtoint(word, INT64)
             words = builder.insert_value(words, word, k)
-        kind = ir.FunctionType(DOUBLE, [words.type]).as_pointer()
-        return builder.call(builder.inttoptr(args[0], kind), [words])
+        signature = types.float64, [types.BaseTuple.from_types(kinds)]
+        callee = builder.inttoptr(
+            args[0], context.call_conv.get_function_type(*signature).as_pointer()
+        )
+        return context.call_conv.call_function(builder, callee, *signature, [words])[1]
 
     return types.float64(types.int64, arguments), emit
 

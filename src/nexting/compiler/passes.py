@@ -8,17 +8,17 @@ import math
 from functools import cache, partial
 from typing import Any, NamedTuple
 
-from numba.core import cgutils
+from numba import types
 
 from nexting.compiler.arithmetic import GROUPS
-from nexting.compiler.lanes import INT64, Lanes
+from nexting.compiler.lanes import INT64, Lanes, loop
 from nexting.compiler.program import REDUCTIONS, Program
 
 COSTLY = ("exp", "log", "sqrt", "divide")
 
 
 class Arguments(NamedTuple):
-    """Those of a compiled program: two counts, and addresses."""
+    """Those of a compiled program: two counts, addresses, and one float."""
 
     signals: Any  # float64, in the program's order
     settings: Any  # float64: the shared numbers, and then the constants
@@ -29,6 +29,10 @@ class Arguments(NamedTuple):
     second_input: Any
     upcoming: Any  # n numbers are fetched into the cache from here, which need not be valid
     groups: Any  # from `step.group_table`
+    first_signal: Any  # which is most often waited for, and so does not go through memory
+
+
+KINDS = (*[types.int64] * (len(Arguments._fields) - 1), types.float64)
 
 
 class Plan(NamedTuple):
@@ -77,9 +81,10 @@ class Passes:
         lanes, builder, nodes = self.lanes, self.builder, self.program.nodes
         for number, summed in enumerate(self.plan.rounds):
             self._emit_common()
+            common = {k: lanes.splat(lanes.first(value)) for k, value in self.common.items()}
             ops = [nodes[k].op for k in summed] or ["sum"]
             totals = [lanes.accumulator(self._reduction(op)[1]) for op in ops]
-            lanes.each_block(self.given.n, partial(self._emit_block, number, totals))
+            lanes.each_block(self.given.n, partial(self._emit_block, number, common, totals))
             for k, op, total in zip(summed, ops, totals, strict=False):
                 if self.program.varies[k]:
                     self._emit_group_sums(self._row(self.plan.kept[k][1]), str(nodes[k].source))
@@ -102,7 +107,9 @@ class Passes:
             ready = op not in REDUCTIONS and all(arg in self.common for arg in args)
             if k in self.common or program.varies[k] or not ready:
                 continue
-            if op == "signal":
+            if op == "signal" and source == program.signals[0]:
+                self.common[k] = scalars.splat(given.first_signal)
+            elif op == "signal":
                 place = program.signals.index(str(source))
                 self.common[k] = scalars.load(scalars.pointer(given.signals), INT64(place))
             elif op in ("shared", "constant"):
@@ -114,10 +121,10 @@ class Passes:
     def _row(self, row: int) -> Any:
         return self.lanes.pointer(self.given.state, self.builder.mul(self.given.stride, INT64(row)))
 
-    def _emit_block(self, number: int, totals: list[Any], i: Any, mask: Any) -> None:
+    def _emit_block(self, number: int, common: Any, totals: list[Any], i: Any, mask: Any) -> None:
         """Rows of state are padded to whole blocks, so only inputs are loaded with the mask."""
         lanes, program = self.lanes, self.program
-        known: dict[int, Any] = {}
+        known = dict(common)
 
         def value(k: int) -> Any:
             if k not in known:
@@ -129,8 +136,6 @@ class Passes:
 
         def compute(k: int) -> Any:
             op, args, source = program.nodes[k]
-            if k in self.common:
-                return lanes.splat(lanes.first(self.common[k]))
             if op == "input":
                 inputs = self.given.first_input, self.given.second_input
                 return lanes.load(lanes.pointer(inputs[program.inputs.index(str(source))]), i, mask)
@@ -163,9 +168,8 @@ class Passes:
             if_active(value(k), lanes.load(self._row(row), i))
             for row, k in enumerate(program.results)
         ]
-        for row, k in enumerate(program.results):
-            if program.nodes[k] != ("field", (), row):
-                lanes.store(results[row], self._row(row), i)
+        for row in program.changed:
+            lanes.store(results[row], self._row(row), i)
         lanes.accumulate(totals[0], lanes.abs(results[0]))
 
     def _emit_group_sums(self, terms: Any, over: str) -> None:
@@ -190,5 +194,5 @@ class Passes:
 
         first, end = (word(INT64(GROUPS.index(over)), offset) for offset in (0, 1))
         for visit in lambda _, __, place: b.store(lanes.element(0), place), add, spread:
-            with cgutils.for_range_slice(b, first, end, INT64(3)) as (k, _):
+            with loop(b, first, end, 3) as k:
                 visit(b.gep(terms, [word(k, 0)]), word(k, 1), b.gep(sums, [word(k, 2)]))

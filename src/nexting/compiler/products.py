@@ -4,33 +4,26 @@ Each entry is summed in the same order whatever its tile, so a row's result does
 rows beside it. Kernels `call` these by address. A stride counts entries from one row to the next.
 """
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
 from llvmlite import ir
-from numba.core import cgutils
+from numba import types
 
 from nexting.compiler.cache import digest, source_digest
-from nexting.compiler.lanes import INT64, Lanes
+from nexting.compiler.lanes import INT64, Lanes, loop
 from nexting.compiler.native import emitted
 
 SOURCES = source_digest(__name__)
 DOTS = 8  # dot products for each row of a tile
 
 
-@contextmanager
-def _loop(builder: Any, start: Any, stop: Any, step: int) -> Iterator[Any]:
-    with cgutils.for_range_slice(builder, start, stop, INT64(step)) as (i, _):
-        yield i
-
-
 def _each_tile(builder: Any, m: Any, height: int, tile: Callable[[list[Any]], None]) -> None:
     """Emit `tile(rows)` for `height` rows at a time, and for each row that is left."""
     whole = builder.and_(m, INT64(-height))
     for start, stop, step in (INT64(0), whole, height), (whole, m, 1):
-        with _loop(builder, start, stop, step) as i:
+        with loop(builder, start, stop, step) as i:
             tile([builder.add(i, INT64(row)) for row in range(step)])
 
 
@@ -53,7 +46,7 @@ def _sums(lanes: Lanes, vectors: list[Any]) -> Any:
 def _emit_affine(lanes: Lanes, *words: Any) -> None:
     C, c_stride, X, x_stride, W, m, n, k = words
     b, short = lanes.builder, Lanes(lanes.builder, lanes.info.dtype, count=DOTS)
-    with _loop(b, INT64(0), n, DOTS) as j:
+    with loop(b, INT64(0), n, DOTS) as j:
         # A tile that runs past the last row of W repeats it.
         last, mask = b.sub(n, INT64(1)), short.below(b.sub(n, j))
         units = [b.add(j, INT64(unit)) for unit in range(DOTS)]
@@ -84,11 +77,11 @@ def _emit_product(lanes: Lanes, *words: Any) -> None:
 
     def tile(rows: list[Any]) -> None:
         blocks = 2 if len(rows) > 1 else 8  # enough sums at once to hide each one's latency
-        with _loop(b, INT64(0), n, blocks * lanes.count) as j:
+        with loop(b, INT64(0), n, blocks * lanes.count) as j:
             columns = [b.add(j, INT64(block * lanes.count)) for block in range(blocks)]
             masks = [lanes.below(b.sub(n, column)) for column in columns]
             totals = [[lanes.accumulator() for _ in columns] for _ in rows]
-            with _loop(b, INT64(0), k, 1) as i:
+            with loop(b, INT64(0), k, 1) as i:
                 start = lanes.pointer(B, b.mul(i, b_stride))
                 vs = [lanes.load(start, *place) for place in zip(columns, masks, strict=True)]
                 for row, sums in zip(rows, totals, strict=True):
@@ -106,7 +99,7 @@ def _compiled(emit: Callable[..., None], count: int, dtype: str) -> Any:
     def with_lanes(builder: ir.IRBuilder, *words: Any) -> None:
         emit(Lanes(builder, dtype), *words)
 
-    return emitted(with_lanes, count, digest(SOURCES, emit.__name__, dtype))
+    return emitted(with_lanes, [types.int64] * count, digest(SOURCES, emit.__name__, dtype))
 
 
 @cache

@@ -39,6 +39,17 @@ class Program:
         return frozenset(str(node.source) for node in self.nodes if node.op in ("input", "signal"))
 
     @cached_property
+    def changed(self) -> list[int]:
+        """The fields that it writes."""
+        return [row for row, k in enumerate(self.results) if self.nodes[k] != ("field", (), row)]
+
+    @cached_property
+    def fields_read(self) -> set[int]:
+        used = [k for node in self.nodes for k in node.args]
+        used += [self.results[row] for row in self.changed]
+        return {int(self.nodes[k].source) for k in used if self.nodes[k].op == "field"}
+
+    @cached_property
     def varies(self) -> list[bool]:
         """Whether each node differs from weight to weight."""
         varies: list[bool] = []

@@ -1,7 +1,7 @@
 """Dense and sparse examples, as kernels see them.
 
 A *row* is a 1-D array, or a pair (indices, values). *Rows* are a 2-D array, or a tuple (starts,
-ends, indices, values). Each loop is written once, and compiled for the layouts that it meets.
+indices, values). Each loop is written once, and compiled for the layouts that it meets.
 """
 
 from collections.abc import Callable
@@ -11,12 +11,11 @@ from numba import types
 from numba.extending import intrinsic, overload
 
 from nexting.compiler.jit import OPTIONS, Function, kernel
-from nexting.compiler.simd import array_at, dot
+from nexting.compiler.native import at, view
+from nexting.compiler.simd import all_below, array_at, dot, gathered_dot, prefetch_after
 
 Row = Any
 Rows = Any
-
-MAX_SQUARE = 1e300  # of a row's length, so that a rule can square its inputs
 
 
 def by_layout(dense: Function, sparse: Function) -> Function:
@@ -28,7 +27,7 @@ def by_layout(dense: Function, sparse: Function) -> Function:
     def choose(first: Any, *_: Any) -> Any:
         return dense if isinstance(first, types.Array) else sparse
 
-    options = OPTIONS | {"forceinline": True}
+    options = OPTIONS | {"forceinline": True, "no_cfunc_wrapper": True}
     overload(either, jit_options=options, strict=False)(choose)
     return cast(Function, either)
 
@@ -36,7 +35,7 @@ def by_layout(dense: Function, sparse: Function) -> Function:
 def _row_at(_: Any, rows: Any, t: Any) -> Any:
     """An intrinsic, because a compiled function without the runtime cannot return a view."""
     is_dense = isinstance(rows, types.Array)
-    kind = rows.copy(ndim=1) if is_dense else types.Tuple(rows.types[2:])
+    kind = rows.copy(ndim=1) if is_dense else types.Tuple(rows.types[1:])
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         if is_dense:
@@ -48,10 +47,11 @@ def _row_at(_: Any, rows: Any, t: Any) -> Any:
             context.make_array(part)(context, builder, builder.extract_value(args[0], k)).data
             for k, part in enumerate(rows)
         ]
-        start, end = (builder.load(builder.gep(part, [args[1]])) for part in parts[:2])
+        places = args[1], builder.add(args[1], args[1].type(1))
+        start, end = (builder.load(builder.gep(parts[0], [place])) for place in places)
         views = [
             array_at(context, builder, part, builder.gep(data, [start]), [builder.sub(end, start)])
-            for part, data in zip(kind, parts[2:], strict=True)
+            for part, data in zip(kind, parts[1:], strict=True)
         ]
         return context.make_tuple(builder, kind, views)
 
@@ -62,26 +62,54 @@ def _row_at(_: Any, rows: Any, t: Any) -> Any:
 row_at: Callable[[Rows, int], Row] = intrinsic(_row_at)
 
 
-def _dense_is_valid(x: Row, width: int) -> bool:
-    return x.size == width and dot(x, x) < MAX_SQUARE
+def _dense_is_valid(x: Row, width: int, largest_square: float) -> bool:
+    return x.size == width and dot(x, x) < largest_square
 
 
-def _sparse_is_valid(x: Row, width: int) -> bool:
+def _sparse_is_valid(x: Row, width: int, largest_square: float) -> bool:
     indices, values = x
-    outside = 0
-    for k in range(indices.size):
-        outside |= indices[k] | (width - 1 - indices[k])  # negative if either is
-    return outside >= 0 and indices.size == values.size and dot(values, values) < MAX_SQUARE
+    is_placed = width > 0 and indices.size == values.size and all_below(indices, width)
+    return is_placed and dot(values, values) < largest_square
+
+
+def _prefetch_sparse(x: Row) -> None:
+    prefetch_after(x[0])
+    prefetch_after(x[1])
 
 
 # Nothing else checks bounds, so every row passes this before a loop sees it.
 is_valid = by_layout(_dense_is_valid, _sparse_is_valid)
+# For a loop over rows. A rule's step fetches the dense ones that are coming.
+prefetch_rows: Any = by_layout(lambda x: None, _prefetch_sparse)
+inner: Any = by_layout(lambda x, w: dot(w, x), lambda x, w: gathered_dot(w, x[0], x[1]))  # w·x
+
+# These take a number, or an array with one number for all predictions or one for each.
+for_prediction: Any = by_layout(lambda a, k: a[min(k, a.size - 1)], lambda a, k: a)
+
+
+def _largest(values: Any) -> float:
+    largest = values[0]
+    for k in range(1, values.size):
+        largest = max(largest, values[k])
+    return float(largest)
+
+
+largest_of: Any = by_layout(_largest, lambda values: values)
+
+
+def _may_be_too_large(X: Rows, largest_square: float) -> bool:
+    """One long sum is quicker than one for each short row."""
+    flat = view(at(X, 0), (X.size,), X)
+    return not dot(flat, flat) < largest_square
+
+
+_may_be_invalid: Any = by_layout(_may_be_too_large, lambda rows, largest_square: True)
 
 
 @kernel
-def first_invalid(rows: Rows, count: int, width: int) -> int:
-    """The number of valid rows before the first that is not."""
-    for t in range(count):
-        if not is_valid(row_at(rows, t), width):
+def first_invalid(rows: Rows, count: int, width: int, largest_square: float) -> int:
+    """The number of valid rows before the first that is not. Dense ones must have that width."""
+    for t in range(count * _may_be_invalid(rows, largest_square)):
+        if not is_valid(row_at(rows, t), width, largest_square):
             return t
     return count

@@ -4,11 +4,13 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 from numba.np.arrayobj import populate_array
 
-from nexting.compiler.lanes import INT64, Lanes
+from nexting.compiler.lanes import INT64, Lanes, loop
 
 
 def are_alike(*kinds: Any) -> bool:
@@ -18,7 +20,7 @@ def are_alike(*kinds: Any) -> bool:
 
 
 def _is_indices(kind: Any) -> bool:
-    return (kind.dtype, kind.layout) == (types.int64, "C")
+    return kind.dtype in (types.int64, types.int32) and kind.layout == "C"
 
 
 def unpack(context: Any, builder: Any, signature: Any, args: Any) -> list[Any]:
@@ -93,6 +95,94 @@ def _gather(_: Any, out: Any, a: Any, indices: Any) -> Any:
     return (types.void(out, a, indices), emit) if is_typed else None
 
 
+def _scatter(_: Any, out: Any, a: Any, indices: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        lanes, (out, u, at) = (
+            Lanes(builder, a.dtype.name),
+            unpack(context, builder, signature, args),
+        )
+        lanes.each_block(at.nitems, partial(lanes.scatter, u.data, out.data, at.data))
+
+    is_typed = are_alike(out, a) and _is_indices(indices)
+    return (types.void(out, a, indices), emit) if is_typed else None
+
+
+def _all_indices(builder: Any, kind: Any, n: Any, holds: Callable[..., Any]) -> Any:
+    """Whether `holds(lanes, load)` in the first n places, where `load` gives a block of indices."""
+    lanes = Lanes(builder, f"float{kind.dtype.bitwidth}")
+    fails = cgutils.alloca_once_value(builder, lanes.below(INT64(0)))
+
+    def block(i: Any, mask: Any) -> None:
+        def load(pointer: Any, offset: int = 0) -> Any:
+            return builder.bitcast(
+                lanes.load(pointer, builder.add(i, INT64(offset)), mask), lanes.integers
+            )
+
+        failing = builder.not_(holds(lanes, load))
+        lanes.accumulate(fails, builder.and_(failing, mask) if mask else failing, builder.or_)
+
+    lanes.each_block(n, block)
+    bits = ir.IntType(lanes.count)
+    return builder.icmp_unsigned("==", builder.bitcast(builder.load(fails), bits), bits(0))
+
+
+def _all_below(_: Any, indices: Any, limit: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        at, end = unpack(context, builder, signature, args)
+
+        def holds(lanes: Lanes, load: Any) -> Any:
+            return builder.icmp_unsigned("<", load(at.data), lanes.splat(end))
+
+        return _all_indices(builder, indices, at.nitems, holds)
+
+    return (types.boolean(indices, indices.dtype), emit) if _is_indices(indices) else None
+
+
+def _is_rising(_: Any, indices: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        (at,) = unpack(context, builder, signature, args)
+
+        def holds(lanes: Lanes, load: Any) -> Any:
+            return builder.icmp_signed("<", load(at.data), load(at.data, 1))
+
+        pairs = builder.sub(at.nitems, builder.zext(cgutils.is_not_null(builder, at.nitems), INT64))
+        return _all_indices(builder, indices, pairs, holds)
+
+    return (types.boolean(indices), emit) if _is_indices(indices) else None
+
+
+def _prefetch_after(_: Any, a: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        lanes, (u,) = (
+            Lanes(builder, f"float{a.dtype.bitwidth}"),
+            unpack(context, builder, signature, args),
+        )
+        ahead = builder.gep(u.data, [builder.add(u.nitems, INT64(32 * lanes.count))])
+        with loop(builder, INT64(0), u.nitems, lanes.count) as i:
+            lanes.prefetch(ahead, i, once=True)
+
+    return types.void(a), emit
+
+
+def _copy(_: Any, out: Any, a: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        if a.dtype != out.dtype:
+            return context.compile_internal(builder, _convert, signature, args)
+        lanes = Lanes(builder, f"float{a.dtype.bitwidth}")  # whole numbers' bits move the same way
+        to, u = unpack(context, builder, signature, args)
+        lanes.each_block(
+            u.nitems, lambda i, mask: lanes.store(lanes.load(u.data, i, mask), to.data, i, mask)
+        )
+        return None
+
+    return (types.void(out, a), emit) if out.layout == a.layout == "C" else None
+
+
+def _convert(out: Any, a: Any) -> None:
+    for i in range(a.size):
+        out[i] = a[i]
+
+
 def _combine(_: Any, out: Any, a: Any, u: Any, b: Any, v: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         lanes = Lanes(builder, signature.args[0].dtype.name)
@@ -115,7 +205,12 @@ def _combine(_: Any, out: Any, a: Any, u: Any, b: Any, v: Any) -> Any:
 # the others may be longer.
 dot: Callable[[Any, Any], float] = intrinsic(_dot)  # dot(u, v) is u·v
 combine: Callable[..., None] = intrinsic(_combine)  # combine(out, a, u, b, v) sets out = a u + b v
+copy: Callable[[Any, Any], None] = intrinsic(_copy)  # copy(out, u) sets out = u, in any types
 gather: Callable[..., None] = intrinsic(_gather)  # gather(out, u, at) sets out = u[at]
+scatter: Callable[..., None] = intrinsic(_scatter)  # scatter(out, u, at) sets out[at] = u
+all_below: Callable[[Any, int], bool] = intrinsic(_all_below)  # all_below(at, n): 0 ≤ at < n
+is_rising: Callable[[Any], bool] = intrinsic(_is_rising)  # is_rising(at): strictly
+prefetch_after: Callable[[Any], None] = intrinsic(_prefetch_after)  # as much again, 2 kB further on
 gathered_dot: Callable[..., float] = intrinsic(_gathered_dot)  # gathered_dot(u, at, v) is u[at]·v
 # local(n, like) is n unset items of that array's or class's type, on the stack. Threads need not
 # share it. It lasts until its function returns, so keep it small, and out of loops.

@@ -15,7 +15,7 @@ from nexting.compiler.cache import digest, source_digest
 from nexting.compiler.jit import inline
 from nexting.compiler.lanes import VECTOR_BYTES
 from nexting.compiler.native import at, emitted
-from nexting.compiler.passes import Arguments, Passes
+from nexting.compiler.passes import KINDS, Arguments, Passes
 from nexting.compiler.program import Program
 from nexting.compiler.sparse import Floats, Indices
 
@@ -27,7 +27,7 @@ def compile_program(program: Program, dtype: str = "float64") -> Any:
     def emit(builder: Any, *words: Any) -> Any:
         return Passes(builder, program, dtype, Arguments(*words)).emit()
 
-    return emitted(emit, len(Arguments._fields), digest(SOURCES, program, dtype))
+    return emitted(emit, KINDS, digest(SOURCES, program, dtype))
 
 
 def padded_size(size: int, dtype: Any = float) -> int:
@@ -40,7 +40,11 @@ def padded_size(size: int, dtype: Any = float) -> int:
 
 def padded(*shape: int, dtype: Any = float) -> Floats:
     """Zeros in rows of whole SIMD blocks, each on its own cache line."""
-    shape = *shape[:-1], padded_size(shape[-1], dtype)
+    return aligned(*shape[:-1], padded_size(shape[-1], dtype), dtype=dtype)
+
+
+def aligned(*shape: int, dtype: Any = float) -> Floats:
+    """Zeros that begin on a cache line."""
     memory = np.zeros(math.prod(shape) + VECTOR_BYTES, dtype)
     start = -memory.ctypes.data % VECTOR_BYTES // memory.itemsize
     return memory[start : start + math.prod(shape)].reshape(shape)

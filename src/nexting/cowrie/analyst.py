@@ -19,9 +19,9 @@ from nexting.models.classifier import Classifier
 from nexting.models.encoding.crosses import uncrossed
 from nexting.models.waiting import Labels
 from nexting.rules import DiagonalKalman, NStepTD
+from nexting.rules.compiled import compile_rule
 from nexting.rules.contract import MatrixRule, Rule
 from nexting.rules.signals import SUPERVISED
-from nexting.rules.steps import step_of
 from nexting.state import Saveable
 
 WEIGHTS = 1 << 17
@@ -122,4 +122,4 @@ def _labels(work: Work, asking: Indices) -> Labels:
 
 
 def _is_supervised(rule: object) -> bool:
-    return isinstance(rule, Rule) and step_of(rule, 1).reads <= SUPERVISED and not rule.traces
+    return isinstance(rule, Rule) and compile_rule(rule, 1).reads <= SUPERVISED and not rule.traces

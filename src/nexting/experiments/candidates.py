@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, fields, replace
-from difflib import get_close_matches
 from functools import cached_property
 from itertools import product
 from typing import Any
@@ -14,6 +13,7 @@ from nexting.approximators.mlp import MLP
 from nexting.errors import InputError
 from nexting.rules.contract import Rule
 from nexting.rules.returns import MonteCarlo, NStepTD
+from nexting.rules.settings import check_keys
 from nexting.state import Settings
 
 MOST_COMBINATIONS = 10**6
@@ -88,18 +88,6 @@ def gather(rules: Any, features: Any = None) -> list[Candidate]:
         if not isinstance(candidate.features, Settings | None):
             raise InputError(f"features must be a feature map, not {candidate.features!r}.")
     return list(dict.fromkeys(found))
-
-
-def check_keys(given: Iterable[str], valid: Iterable[str], owner: str, noun: str = "key") -> None:
-    """Refuse a name that is not valid, and offer the nearest one that is."""
-    known = list(valid)
-    for name in given:
-        if name not in known:
-            lowered = {key.lower(): key for key in known}
-            nearest = get_close_matches(name.lower(), lowered, n=1, cutoff=0)
-            hint = f"Did you mean {lowered[nearest[0]]!r}? " if nearest else ""
-            choices = ", ".join(known) or "none"
-            raise InputError(f"{owner} has no {noun} {name!r}. {hint}The choices are: {choices}.")
 
 
 def _leaves(nested: Any) -> list[Any]:

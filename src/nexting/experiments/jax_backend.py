@@ -186,7 +186,7 @@ def _pieces(protocol: Protocol, seeds: Sequence[int], cuts: Indices) -> Iterator
 def _features(features: Any, X: Floats) -> Floats:
     if features is None:
         return X
-    mapped = features.transform(X.reshape(-1, X.shape[-1]))
+    mapped = features.build(X.reshape(-1, X.shape[-1]))
     dense: Floats = mapped.toarray() if isinstance(mapped, SparseRows) else mapped
     return dense.reshape(*X.shape[:2], -1)
 

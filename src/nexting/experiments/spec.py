@@ -12,11 +12,12 @@ import nexting
 from nexting import tasks
 from nexting.approximators.mlp import MLP
 from nexting.errors import InputError
-from nexting.experiments.candidates import Candidate, check_keys, gather, grid
+from nexting.experiments.candidates import Candidate, gather, grid
 from nexting.experiments.output import TABLES
 from nexting.experiments.tabular import read_task
 from nexting.features.base import FeatureMap
 from nexting.rules.names import built_in, rule_class
+from nexting.rules.settings import check_keys
 from nexting.runs.paths import check_paths
 from nexting.tasks.base import Task
 

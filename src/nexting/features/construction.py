@@ -17,7 +17,7 @@ from nexting.features.settings import column_numbers
 
 
 class Construction(FeatureMap):
-    """A feature map that checks its input, and combines with others: `a + b`, `a.on(...)`."""
+    """A built-in feature map, whose `build` checks its input as it goes."""
 
     def transform(self, X: ArrayLike) -> Floats | SparseRows:
         """The features of each row of X."""
@@ -42,20 +42,6 @@ class Construction(FeatureMap):
         return InputError(
             f"{type(self).__name__} cannot encode {X[row, column]} (row {row}, input {column})."
         )
-
-    def step_sizes(self, step_size: float) -> Floats:
-        """One step size for each feature, for a rule's `step_size`. Only `Fourier` scales them."""
-        return np.full(self.width, float(step_size))
-
-    def on(self, columns: Sequence[int], of: int) -> "OnColumns":
-        """This map, applied to some `columns` of rows that have `of` inputs."""
-        return OnColumns(self, columns, of)
-
-    def __add__(self, other: "Construction") -> "Concatenate":
-        if not isinstance(other, Construction):
-            return NotImplemented
-        sides = (side.parts if isinstance(side, Concatenate) else [side] for side in (self, other))
-        return Concatenate([part for side in sides for part in side])
 
     def _settle(self, **settings: Any) -> None:
         """Store checked settings. As tuples, they let maps be compared, hashed and saved."""
@@ -91,7 +77,7 @@ class Identity(Construction):
 class OnColumns(Construction):
     """A map that sees only some `columns` of rows with `of` inputs."""
 
-    features: Construction
+    features: FeatureMap
     columns: Sequence[int]
     of: int
 
@@ -127,7 +113,7 @@ class OnColumns(Construction):
 class Concatenate(Construction):
     """Several maps of the same inputs, side by side. Sparse if any of them is."""
 
-    parts: Sequence[Construction]
+    parts: Sequence[FeatureMap]
 
     def __post_init__(self) -> None:
         self._settle(parts=tuple(self.parts))

@@ -28,9 +28,11 @@ def suggest_step_size(
     features = features or Identity(X.shape[1])
     if not isinstance(features, FeatureMap):
         raise InputError(f"The rule of thumb needs a feature map, not {features!r:.60}.")
+    if X.shape[1] != features.inputs:
+        raise InputError(f"The map takes {features.inputs} inputs, but samples have {X.shape[1]}.")
     total = 0.0
     for rows in chunks(len(X), min(features.width, 2**16)):
-        x = features.transform(X[rows])
+        x = features.build(np.ascontiguousarray(X[rows]))
         values = x.values if isinstance(x, SparseRows) else x
         total += float(np.vdot(values, values))
     if not 0 < total < math.inf:

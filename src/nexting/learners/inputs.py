@@ -1,25 +1,27 @@
 """The boundary: what users pass is checked here, and becomes the rows that kernels take."""
 
-from collections.abc import Iterator
 from functools import lru_cache
 from numbers import Integral
 from typing import Any, cast
 
 import numpy as np
+from numpy import ndarray
 
-from nexting.approximators.mlp import MLP
-from nexting.compiler.jit import chunks
+from nexting.approximators.base import Architecture
+from nexting.compiler.jit import chunks, kernel
 from nexting.compiler.rows import Row, Rows, first_invalid
 from nexting.compiler.sparse import Floats, Sparse, SparseRows
-from nexting.errors import InputError
+from nexting.errors import InputError, whole
 from nexting.features.base import FeatureMap
 from nexting.rules.state import TOO_LARGE
 
-Features = int | FeatureMap | MLP
+Features = int | FeatureMap | Architecture
 Batch = Floats | SparseRows
 
 FLOAT = np.dtype(np.float64)
 MAX_WIDTH = 1 << 28
+# Inputs stay below these, so that a rule can square them.
+LARGEST = {"float64": 1e150, "float32": 1e15}
 MAPPING_COST = 32  # mapped features are made in smaller chunks, which stay in the cache
 
 
@@ -38,9 +40,8 @@ def floats(value: Any, name: str) -> Floats:
 
 
 def number(value: Any, name: str) -> float:
-    return float(
-        value if type(value) is int and abs(value) < TOO_LARGE else numbers(value, name, ())
-    )
+    is_plain = isinstance(value, float) or (type(value) is int and abs(value) < TOO_LARGE)
+    return float(value if is_plain else numbers(value, name, ()))
 
 
 def numbers(
@@ -51,17 +52,25 @@ def numbers(
     if array.shape != shape:
         wanted = f"have shape {shape}" if shape else "be one number"
         raise InputError(f"{name} must {wanted}, but has shape {array.shape}.")
-    if array.size and not low <= array.min() <= array.max() <= high:
+    if not _all_within(array.reshape(-1), float(low), float(high)):
         at = np.argwhere(~((array >= low) & (array <= high)))[0]
         place = at.tolist() if shape else ""
-        limits = f"from {low:g} to {high:g}" if high < TOO_LARGE else f"finite and within ±{high:g}"
+        limits = f"from {low:g} to {high:g}" if low != -high else f"finite and within ±{high:g}"
         raise InputError(f"{name}{place} is {array[tuple(at)]}, but must be {limits}.")
     return array
 
 
+@kernel
+def _all_within(values: Floats, low: float, high: float) -> bool:
+    is_within = True
+    for i in range(values.size):
+        is_within &= (values[i] >= low) & (values[i] <= high)
+    return is_within
+
+
 def for_kernels(batch: Batch) -> Rows:
     if isinstance(batch, SparseRows):
-        return batch.starts[:-1], batch.starts[1:], batch.indices, batch.values
+        return batch.starts, batch.indices, batch.values
     return batch
 
 
@@ -76,23 +85,29 @@ class Inputs:
 
     def __init__(self, features: Features) -> None:
         self.map = features if isinstance(features, FeatureMap) else None
-        if isinstance(features, FeatureMap | MLP):
-            self.size, self.width = features.inputs, features.width
+        if isinstance(features, FeatureMap | Architecture):
+            self.size, self.width = (
+                whole(f"{type(features).__name__}'s {name}", getattr(features, name, None))
+                for name in ("inputs", "width")
+            )
         elif isinstance(features, Integral) and not isinstance(features, bool) and features > 0:
             self.size = self.width = int(features)
         else:
             raise InputError(
-                f"features must be a width of 1 or more, a feature map or an MLP, not {features!r}."
+                "features must be a width of 1 or more, a feature map or a network, "
+                f"not {features!r}."
             )
         if self.width > MAX_WIDTH:
             raise InputError(f"{self.width:,} features are more than the limit of {MAX_WIDTH:,}.")
-        self.is_plain = isinstance(features, Integral)
+        self.precision = getattr(features, "precision", "float64") if not self.map else "float64"
+        self.largest = LARGEST[self.precision]
+        self.largest_target = min(self.largest, TOO_LARGE)
         self.row_size = self.width if self.map else self.size  # of a row as kernels get it
         self.layout = "any"  # or the one that the learner needs: "dense" or "sparse"
 
     def one(self, x: Any) -> Row:
         """One example's features. Their values are left for the kernel, and `check`, to judge."""
-        if not (type(x) is np.ndarray and x.dtype is FLOAT and x.strides == (8,)):
+        if not (type(x) is ndarray and x.dtype is FLOAT and x.strides == (8,)):
             if type(x) is Sparse and self.map is None and self.layout != "dense":
                 return _sparse_row(x)
             if isinstance(x, Sparse | SparseRows) or hasattr(x, "tocsr"):
@@ -115,16 +130,22 @@ class Inputs:
             indices, values = _sparse_row(x)
             batch = SparseRows(np.array([0, indices.size]), indices, values, self.size)
         elif isinstance(x, SparseRows) and x.shape[0] == 1:
-            batch = x
+            batch = x.well_formed()
         elif hasattr(x, "tocsr"):
-            batch = SparseRows.from_scipy(x.reshape(1, -1))
+            batch = SparseRows.from_scipy(x)
+            if batch.shape[0] != 1:  # a column
+                checked(batch, batch.width, "x[{}]", self.largest)
+                batch = SparseRows.from_scipy(x.reshape(1, -1))
         else:
             batch = self._vector(x)[None]
-        return _checked(batch, self.size, "x")
+        return checked(batch, self.size, "x", self.largest)
 
     def many(self, X: Any) -> Batch:
         """Examples, all of them checked before any is learned."""
-        return _checked(self.unchecked(X), self.size, "X[{}]")
+        return self.checked(self.unchecked(X))
+
+    def checked(self, X: Batch) -> Batch:
+        return checked(X, self.size, "X[{}]", self.largest)
 
     def unchecked(self, X: Any) -> Batch:
         if hasattr(X, "tocsr") and X.ndim == 2:
@@ -133,27 +154,50 @@ class Inputs:
             indices, values = zip(*map(_sparse_row, X), strict=True)
             starts = np.cumsum([0, *map(len, indices)])
             X = SparseRows(starts, np.concatenate(indices), np.concatenate(values), self.size)
-        elif not isinstance(X, SparseRows):
+        elif isinstance(X, SparseRows):
+            X = X.well_formed()
+        else:
             X = floats(X, "X")
             X = X.reshape(0, self.size) if X.shape == (0,) else X
             if X.ndim != 2:
                 raise InputError(f"X must have a row for each example, but has shape {X.shape}.")
         return cast(Batch, X)
 
-    def chunks(self, X: Batch, dense_work: int, sparse_work: int) -> Iterator[tuple[slice, Batch]]:
-        """Features for a bounded number of rows at a time, given a row's or an entry's work."""
-        count = X.shape[0]
+    def gives_dense(self, x: Any) -> bool:
+        """Whether an example is sure to reach the kernels as a dense row."""
+        return self.layout == "dense" or (self.layout, self.map, type(x)) == (
+            "any",
+            None,
+            np.ndarray,
+        )
+
+    def can_wait(self, X: Batch, least: int) -> bool:
+        """Whether X has `least` numbers and goes to the kernels as it is, which can check it."""
+        is_sparse = isinstance(X, SparseRows)
+        if (
+            self.map
+            or X.shape[1] != self.size
+            or self.layout == ("dense" if is_sparse else "sparse")
+        ):
+            return False
+        return bool((X.starts[-1] - X.starts[0] if isinstance(X, SparseRows) else X.size) >= least)
+
+    def spans(self, X: Batch, dense_work: int, sparse_work: int) -> list[slice]:
+        """X's rows in bounded chunks, given the work for a dense row or for a sparse entry."""
+        count, work = X.shape[0], dense_work
         sample = self._features(rows_of(X, slice(0, 1))) if self.map and count else X
-        work = dense_work
         if isinstance(sample, SparseRows) and self.layout != "dense" and count:
             entries = int(sample.starts[-1] - sample.starts[0]) // sample.shape[0] + 1
             work = min(work, entries * sparse_work)
-        spans = chunks(count, work * (MAPPING_COST if self.map else 1))
-        if self.map and len(spans) > 1 and not isinstance(X, SparseRows):
-            # If any row's features overflow, these do: refuse before learning from the others.
-            self._checked_features(X[[X.argmin() // self.size, X.argmax() // self.size]])
-        for span in spans:
-            yield span, self._checked_features(rows_of(X, span))
+        return chunks(count, work * (MAPPING_COST if self.map else 1))
+
+    def features(self, X: Batch, span: slice) -> Batch:
+        """Those of some rows, in the layout that the learner needs."""
+        return self._checked_features(rows_of(X, span))
+
+    def check_features(self, X: Batch, spans: list[slice]) -> None:
+        for span in spans if self.map else ():
+            self.features(X, span)
 
     def _vector(self, x: Any) -> Floats:
         vector = floats(x, "x")
@@ -163,7 +207,7 @@ class Inputs:
 
     def _checked_features(self, X: Batch) -> Batch:
         features, name = self._features(X), f"{type(self.map).__name__}'s output"
-        return _checked(features, self.width, name) if self.map else features
+        return checked(features, self.width, name) if self.map else features
 
     def _features(self, X: Batch) -> Batch:
         if self.map is not None:
@@ -181,7 +225,7 @@ def _only_row(X: Batch) -> Row:
     if not isinstance(X, SparseRows):
         return X[0]
     span = slice(X.starts[0], X.starts[1])
-    return X.indices[span], X.values[span]
+    return X.indices[span].astype(np.int64, copy=False), X.values[span]
 
 
 @lru_cache(64)
@@ -199,12 +243,13 @@ def _sparse_row(x: Sparse) -> Row:
     return indices.astype(np.int64, copy=False), values
 
 
-def _checked(X: Batch, size: int, name: str) -> Batch:
+def checked(X: Batch, size: int, name: str, largest: float = LARGEST["float64"]) -> Batch:
+    """X, if its rows have that width and are finite. `name` has {} for the number of a row."""
     count, width = X.shape
     if width != size:
         whole = name.removesuffix("[{}]")
         raise InputError(f"{whole} has {width} features, but this learner takes {size}.")
-    if (t := first_invalid(for_kernels(X), count, size)) == count:
+    if (t := first_invalid(for_kernels(X), count, size, largest**2)) == count:
         return X
     if isinstance(X, SparseRows):
         span = slice(X.starts[t], X.starts[t + 1])
@@ -216,5 +261,6 @@ def _checked(X: Batch, size: int, name: str) -> Batch:
     worst = np.argmax(np.abs(values))  # a NaN, if there is one
     raise InputError(
         f"{name.format(t)} has {values[worst]} as feature {indices[worst]}. Inputs must be finite "
-        "and below 1e150; nx.Regressor and nx.Classifier accept missing values."
+        f"and below 1e{np.log10(largest):.0f}; nx.Regressor and nx.Classifier "
+        "accept missing values."
     )

@@ -1,21 +1,30 @@
-"""What `Linear`, `ValueFunction` and `Horde` share."""
+"""What `Linear`, `ValueFunction` and `Horde` share: predicting, showing their state, and turns."""
 
-from collections.abc import Callable
-from contextlib import nullcontext
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from nexting.compiler.jit import uninterrupted
-from nexting.compiler.rows import Rows
-from nexting.compiler.sparse import Floats, Indices
-from nexting.errors import InputError, whole
+from nexting.compiler.entry import ANY_ARRAY, SPARSE_ROW, as_row, entry_point
+from nexting.compiler.jit import chunks, kernel, uninterrupted
+from nexting.compiler.rows import Row, Rows, row_at
+from nexting.compiler.sparse import Floats, Indices, Sparse
+from nexting.compiler.structs import Struct
+from nexting.errors import InputError, NextingError, whole
 from nexting.learners.inputs import Batch, Features, for_kernels, numbers, rows_of
-from nexting.learners.loops.supervised import LOGISTIC
 from nexting.learners.weights import Weights
-from nexting.state import Saveable
+from nexting.locks import ReadWriteLock
+from nexting.rules.state import TOO_LARGE
+from nexting.state import Saveable, require_shape
 
 Loss = Literal["squared", "logistic"]
+Learn = Callable[[slice, Rows, bool], bool]
+
+LONG = 1 << 19  # numbers in a batch that no longer fits the processor's caches
+BRIEF = 1 << 14  # numbers in a step of a few microseconds
+SLOW = 1 << 17  # weights in a prediction that takes longer than it does to share the lock
 
 
 class History(NamedTuple):
@@ -33,14 +42,26 @@ def is_logistic(loss: Loss) -> bool:
 
 
 class Learner(Saveable):
-    core: Weights
+    """Any number of threads can predict at once. Those that learn or save take turns."""
 
-    def __init__(self, rule: Any, record_every: int | None) -> None:
+    is_stacked = False  # whether even a single prediction has an axis
+
+    def __init__(self, rule: Any, core: Weights, record_every: int | None) -> None:
         if record_every is not None:
             whole("record_every", record_every)
-        self.rule, self.record_every = rule, record_every
+        self.rule, self.record_every, self.access = rule, record_every, ReadWriteLock()
         self.snapshots: list[tuple[Floats, Floats]] = []
         self.since_snapshot = 0
+        self._adopt(core)
+
+    def _adopt(self, core: Weights) -> None:
+        self.core, self.inputs, count = core, core.inputs, core.outputs.size
+        self.shape = (
+            (count,) if count > 1 or self.is_stacked else ()
+        )  # of one example's predictions
+        self._predictors: dict[type, Any] = {}  # an entry point for each type of row
+        self._steppers: dict[type, Any] = {}
+        self._step_array: Any = None  # the one to try first, if arrays need no conversion
 
     @property
     def features(self) -> Features:
@@ -48,53 +69,148 @@ class Learner(Saveable):
 
     @property
     def loss(self) -> Loss:
-        return "logistic" if self.core.control[LOGISTIC] else "squared"
+        return "logistic" if self.core.logistic else "squared"
 
     @property
     def steps(self) -> int:
         """The number of updates so far."""
-        return self.core.updates
+        with self.access.mutex:
+            return self.core.updates
 
     @property
     def weights(self) -> Floats:
-        """A copy of the weights."""
-        self.core.require_stable()
-        return self._shown(self.core.row(0))
+        """A copy of the weights. Assign to it to set them, which leaves the rule's other state."""
+        with self._reading():
+            return self._shown(self.core.values())
+
+    @weights.setter
+    def weights(self, values: Any) -> None:
+        with self.access.writing():
+            limit, shape = self.inputs.largest_target, self.weights.shape
+            values = numbers(values, "weights", shape, -limit, limit).reshape(-1, shape[-1])
+            if np.abs(values).sum(axis=1).max() >= TOO_LARGE:
+                raise InputError(f"The sizes of the weights must add up to under {TOO_LARGE:g}.")
+            self.core.set_values(values)
 
     @property
     def step_sizes(self) -> Floats:
         """Each weight's step size; for RLS, Kalman and LSTD, the diagonal of their matrix."""
-        self.core.require_stable()
-        return self._shown(self.core.step_sizes())
+        with self._reading():
+            core = self.core
+            return self._shown(np.array([state.step_sizes()[core.columns] for state in core.rules]))
+
+    @property
+    def rule_state(self) -> dict[str, Any]:
+        """A copy of each field of the rule's state, by name, and of its `matrix` if it has one."""
+        with self._reading():
+            states, columns = [state.current() for state in self.core.rules], self.core.columns
+            found = {name: np.array([s[name] for s in states], np.float64) for name in states[0]}
+            found = {name: v[:, columns] if v.ndim == 2 else v for name, v in found.items()}
+            found["w"] = self.core.values()
+        return {name.lstrip("_"): self._shown(values) for name, values in found.items()}
+
+    @property
+    def unit_state(self) -> list[dict[str, Floats]]:
+        """For each layer whose units are renewed: a copy of their `age`, `utility` and so on."""
+        with self._reading():
+            layers = zip(*(f.testers.layers for f in self.core.approximators), strict=True)
+            fields = [[tester.fields() for tester in testers] for testers in layers]
+            return [
+                {k: self._shown(np.array([s[k] for s in each])) for k in each[0] if k[0] != "_"}
+                for each in fields
+            ]
 
     @property
     def history(self) -> History:
         """The weights and step sizes after every `record_every` examples."""
         if not self.record_every:
             raise InputError("No history was kept: create the learner with record_every=N.")
-        count = len(self.snapshots)
-        both = np.reshape(self.snapshots, (count, 2, *self._shown(self.core.row(0)).shape))
-        return History(self.record_every * np.arange(1, count + 1), both[:, 0], both[:, 1])
+        with self.access.reading():
+            count, shapes = len(self.snapshots), self._snapshot_shapes()
+            both = [np.reshape([s[k] for s in self.snapshots], (count, *shapes[k])) for k in (0, 1)]
+        return History(self.record_every * np.arange(1, count + 1), *both)
+
+    def predict(self, x: Any) -> Any:
+        """The prediction for one example, with no learning."""
+        if self.core.width * len(self.core.rules) > SLOW and self.inputs.gives_dense(x):
+            predictions = self.predict_many(self.inputs.check(x))[0]
+            return predictions if self.shape else float(predictions)
+        with self.access.mutex:
+            core, row = self.core, self.inputs.one(x)
+            if not (run := self._predictors.get(type(row))):
+                run = self._predictors[type(row)] = self._entry_point(_peek, core, row)
+            prediction = run(row)
+            if prediction != prediction:
+                self.inputs.check(x)
+                raise core.failure()
+            return core.outputs.copy() if self.shape else prediction
+
+    def predict_many(self, X: Any) -> Floats:
+        """The prediction for each row, with no learning.
+
+        `TraceUnits` take the rows as a sequence that goes on from their memory, left unchanged.
+        """
+        batch = self.inputs.many(X)
+        with self._reading():
+            predictions, core = np.empty((batch.shape[0], self.core.outputs.size)), self.core
+            memories = np.array([f.memory for f in core.approximators])
+            scratch = core.approximators[0].new_scratch(1)
+            for span in self.inputs.spans(batch, len(core.rules) * core.width, len(core.rules)):
+                rows = for_kernels(self.inputs.features(batch, span))
+                _predict_rows(core, rows, memories, scratch, predictions[span])
+            if not np.isfinite(predictions).all():
+                raise core.failure()
+        return predictions.reshape(-1, *self.shape)
+
+    def activations(self, X: Any) -> list[Floats]:
+        """Each hidden layer's outputs for an example, or with a row for each of several."""
+        is_one = isinstance(X, Sparse) or np.ndim(X) < 2
+        batch = self.inputs.check(X) if is_one else self.inputs.many(X)
+        with self._reading():
+            core, f = self.core, self.core.approximators[0]
+            if not f.activations(f.new_scratch(0)) or len(core.approximators) > 1:
+                raise InputError("Only a learner with one network of hidden units has activations.")
+            parts, memories = [f.activations(f.new_scratch(0))], f.memory[None].copy()
+            for span in chunks(batch.shape[0], core.width + f.scratch.size):
+                count, rows = span.stop - span.start, self.inputs.features(batch, span)
+                scratch, outputs = f.new_scratch(count), np.empty((count, f.outputs))
+                _predict_rows(core, rows, memories, scratch, outputs)
+                parts.append([layer.copy() for layer in f.activations(scratch)])
+        layers = [np.concatenate(each, dtype=np.float64) for each in zip(*parts, strict=True)]
+        return [layer[0] for layer in layers] if is_one else layers
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.rule!r}, features={self.features!r})"
 
-    def _shown(self, by_prediction: Floats) -> Floats:
-        return by_prediction.reshape(-1)
+    def _entry_point(self, function: Any, struct: Struct, row: Row, *kinds: Any) -> Any:
+        kind = SPARSE_ROW if type(row) is tuple else ANY_ARRAY
+        return entry_point(function, struct, kind, *kinds, is_brief=self.core.size < BRIEF)
+
+    def _compile_step(self, row: Row) -> Any:
+        """The entry point that learns from one such row. It gives infinity if it did nothing."""
+        raise NotImplementedError
+
+    def _stepper(self, row: Row) -> Any:
+        if not (run := self._steppers.get(type(row))):
+            run = self._steppers[type(row)] = self._compile_step(row)
+            if type(row) is not tuple and not self.inputs.map:
+                self._step_array = run
+        return run
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        with self.access.reading():
+            self.core.require_stable()
+            yield
+
+    def _shown(self, stack: Floats) -> Floats:
+        """An array with a row for each rule or approximator, without that axis if it is idle."""
+        is_kept = len(stack) > 1 or (self.is_stacked and self.shape == (1,))
+        return stack if is_kept else stack[0]
 
     def _targets(self, values: Any, name: str, shape: tuple[int, ...]) -> Floats:
-        return numbers(values, name, shape, *((0, 1) if self.loss == "logistic" else ()))
-
-    def _predict_many(self, X: Any, predict: Callable[[Rows, Floats], None]) -> Floats:
-        inputs, copies = self.core.inputs, len(self.core.states)
-        batch = inputs.many(X)
-        predictions = np.empty((batch.shape[0], copies))
-        for span, rows in inputs.chunks(batch, copies * inputs.width, copies):
-            predict(for_kernels(rows), predictions[span])
-        self.core.require_stable()
-        if not np.isfinite(predictions).all():
-            raise self.core.failure()
-        return predictions
+        limit = self.inputs.largest_target
+        return numbers(values, name, shape, *((0, 1) if self.core.logistic else (-limit, limit)))
 
     def _record(self, examples: int) -> None:
         self.since_snapshot += examples
@@ -102,22 +218,104 @@ class Learner(Saveable):
             self.snapshots.append((self.weights, self.step_sizes))
             self.since_snapshot = 0
 
-    def _feed(self, X: Batch, learn: Callable[[slice, Rows], bool], reach: int = 1) -> None:
-        """Give `learn` a chunk at a time, ending where a snapshot is due.
+    def _snapshot_shapes(self) -> list[tuple[int, ...]]:
+        counts = len(self.core.approximators), len(self.core.rules)
+        return [self._shown(np.broadcast_to(0.0, (n, self.core.width))).shape for n in counts]
 
-        It returns False on divergence. `reach` is how many weights a sparse entry moves.
+    def _learn_batch(self, X: Batch, learn: Learn, reach: int = 1, held: int = 0) -> None:
+        """Give `learn` all of X, or if any row is bad, none. It has not been checked yet.
+
+        `learn` checks rows if it is told to, and returns False for a bad one or on divergence.
+        `reach` is how many weights a sparse entry moves. `held` counts any other state.
         """
-        self.core.require_stable()
-        copies, rows, stride = self.core.states.shape
-        work = copies * rows * stride, copies * rows * reach
-        for span, batch in self.core.inputs.chunks(X, *work):
-            done, count = 0, batch.shape[0]
-            while done < count:
-                due = self.record_every - self.since_snapshot if self.record_every else count
-                part = slice(done, done := min(count, done + due))
-                at = slice(span.start + part.start, span.start + done)
-                with uninterrupted() if self.record_every else nullcontext():
-                    if not learn(at, for_kernels(rows_of(batch, part))):
-                        raise self.core.failure()
-                    if self.record_every:
-                        self._record(done - part.start)
+        core, inputs = self.core, self.inputs
+        core.require_stable()
+        # Checking a long batch first would read it from memory twice, or build its features twice.
+        # It is quicker to keep a copy of the state to go back to.
+        is_unchecked = inputs.can_wait(X, max(LONG, 4 * (core.size + held)))
+        if not is_unchecked:
+            inputs.checked(X)
+        spans = inputs.spans(X, core.size, len(core.rules) * len(core.rules[0].rows) * reach)
+        is_mapped = inputs.map is not None and len(spans) > 1
+        is_cheap = is_mapped and len(spans) * LONG > core.size + held
+        before = self._state() if is_unchecked or is_cheap else None
+        if is_mapped and not is_cheap:
+            inputs.check_features(X, spans)
+        try:
+            try:
+                for span in spans:
+                    self._learn_span(span, inputs.features(X, span), learn, is_unchecked)
+            except NextingError:
+                if before is not None:  # a bad row is the cause to name, even after a divergence
+                    inputs.check_features(inputs.checked(X), spans)
+                raise
+        except InputError:
+            if before is not None:
+                self._set_state(before)
+            raise
+
+    def _learn_span(self, span: slice, batch: Batch, learn: Learn, must_check: bool) -> None:
+        """In parts that end wherever a snapshot is due."""
+        if not self.record_every:
+            if not learn(span, for_kernels(batch), must_check):
+                raise self.core.failure()
+            return
+        done, count = 0, batch.shape[0]
+        while done < count:
+            part = slice(done, done := min(count, done + self.record_every - self.since_snapshot))
+            at = slice(span.start + part.start, span.start + done)
+            with uninterrupted():
+                if not learn(at, for_kernels(rows_of(batch, part)), must_check):
+                    raise self.core.failure()
+                self._record(done - part.start)
+
+    def _state(self) -> dict[str, Any]:
+        """All that it is, sharing nothing that will change."""
+        kept = {name: vars(self)[name] for name in ("rule", "record_every", "since_snapshot")}
+        return kept | {"snapshots": list(self.snapshots), "core": self.core.__getstate__()}
+
+    def _set_state(self, saved: dict[str, Any]) -> None:
+        core = Weights.__new__(Weights)
+        core.__setstate__(saved["core"])
+        self._adopt(core)
+        self.snapshots, self.since_snapshot = saved["snapshots"], saved["since_snapshot"]
+
+    def __getstate__(self) -> dict[str, Any]:
+        with self.access.reading():
+            return self._state()
+
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        self.rule, self.record_every = saved["rule"], saved["record_every"]
+        self.access = ReadWriteLock()
+        self._set_state(saved)
+        if self.record_every is not None:
+            whole(
+                "since_snapshot",
+                self.since_snapshot,
+                0,
+                whole("record_every", self.record_every) - 1,
+            )
+        for snapshot in self.snapshots:
+            for values, shape in zip(snapshot, self._snapshot_shapes(), strict=True):
+                require_shape("A snapshot", values, shape)
+
+
+@kernel
+def _peek(core: Weights, given: Any) -> float:
+    """Sets `core.outputs` and returns the first, or NaN for a bad row or an overflow."""
+    x = as_row(given)
+    if not core.accepts(x):
+        return math.nan
+    core.peek(x, core.outputs)
+    size = 0.0
+    for output in core.outputs:
+        size += abs(output)
+    return float(core.outputs[0]) if size < math.inf else math.nan
+
+
+@kernel
+def _predict_rows(core: Weights, X: Rows, memories: Floats, scratch: Floats, out: Floats) -> None:
+    """`scratch` has one row, or keeps one for each example."""
+    for t in range(len(out)):
+        for k in range(len(memories)):
+            core.predict(k, row_at(X, t), memories[k], scratch[min(t, len(scratch) - 1)], out[t])

@@ -1,79 +1,103 @@
-"""The states that wait for an n-step or Monte Carlo target."""
+"""n-step and Monte Carlo targets, for any supervised rule. Monte Carlo is n = ∞."""
 
+import math
 from typing import Any
 
 import numpy as np
 
-from nexting.compiler.jit import uninterrupted
-from nexting.compiler.rows import Row, Rows
-from nexting.compiler.sparse import Floats, SparseRows
+from nexting.approximators.network import NO_DROPOUT
+from nexting.compiler.jit import inline, kernel, uninterrupted
+from nexting.compiler.rows import Row, by_layout, for_prediction
+from nexting.compiler.simd import copy, prefetch_after
+from nexting.compiler.sparse import Floats, Indices, SparseRows
+from nexting.compiler.step import aligned
 from nexting.errors import InputError
-from nexting.learners.inputs import Batch, as_sparse
-from nexting.learners.loops import returns as loop
-from nexting.learners.loops.supervised import predict_one
+from nexting.learners.inputs import Batch, as_sparse, checked
+from nexting.learners.method import DIVERGED, FULL, LEARNED, Method
 from nexting.learners.weights import Weights
-from nexting.state import Saveable
+from nexting.state import array, require_shape
 
 MAX_WAITING = 1 << 28  # numbers, which is 2 GB
+FOLLOWED = np.dtype([("reward", np.float64), ("discount", np.float64)])
 
 
-class Returns(Saveable):
-    """Teaches `core` the return over `n` steps, or with None over the whole episode."""
+class Returns(Method):
+    """Teaches each state the return over `n` steps, or with None over the rest of its episode.
 
-    reach = 1
+    States wait in a ring, whose length is a power of two, until their targets are known.
+    """
+
+    n: int
+    oldest: int  # the waiting states are numbers `oldest` to `count` - 1
+    count: int
+    is_sparse: bool
+    followed: Any = array("slots", dtype=FOLLOWED)  # what came after each
+    states: Floats = array("slots", "entries")  # if sparse, their values
+    indices: Indices = array("sparse slots", "entries", dtype=np.int64)
+    sizes: Indices = array("sparse slots", dtype=np.int64)
 
     def __init__(self, core: Weights, n: int | None) -> None:
         core.require_supervised()
-        self.core, self.n = core, n
-        self._hold(np.zeros((0, core.inputs.row_size)), np.zeros((0, 2)))
+        super().__init__(core)
+        self.n = min(n or -1, np.iinfo(np.int64).max)
+        self.takes_ratios &= n == 1
+        self._hold(np.zeros((0, self.state_size)), np.zeros((0, 2)))
+        self.specialize()
 
-    def step(self, x: Row, reward: float, discount: float) -> float:
-        work = self._work(x)
-        while (value := loop.step_one(self.learner, self.ring, work, x, reward, discount)) > 1e308:
-            self._grow(x[0].size if type(x) is tuple else 0)
-        return value
+    @inline
+    def arrive(self, x: Row, rewards: Any, discounts: Any, ratios: Any) -> int:
+        core, wrap, newest = self.core, len(self.followed) - 1, self.count
+        if newest - self.oldest > wrap or not _fits(x, self):
+            return FULL
+        f, rule = core.approximators[0], core.rules[0]
+        state = f.advance(rule.rows[0], x, f.memory)
+        _store(state, self, newest & wrap)
+        self.values[0] = target = self.value_of(state)
+        last, self.count = self.followed[(newest - 1) & wrap], newest + 1
+        last.reward, last.discount = for_prediction(rewards, 0), for_prediction(discounts, 0)
+        rule.signals.ratio = for_prediction(ratios, 0)
+        if last.discount == 0 and self.n != 1:
+            return LEARNED if finish(self, x) else DIVERGED
+        if newest - self.oldest != self.n:
+            return LEARNED
+        for i in range(newest - 1, self.oldest - 1, -1):
+            target = self.followed[i & wrap].reward + self.followed[i & wrap].discount * target
+        (oldest,) = _state_at(x, self, self.oldest & wrap)
+        self.oldest += 1
+        return DIVERGED if math.isnan(core.learn(oldest, target)) else LEARNED
 
-    def run(self, X: Rows, rewards: Floats, discounts: Floats, skip: Any, out: Floats) -> bool:
-        work, t = self._work(X), 0
-        while True:
-            t = loop.step_rows(self.learner, self.ring, work, X, rewards, discounts, skip, out, t)
-            if not 0 <= t < len(out):
-                return t >= 0
-            self._grow(np.max(X[1] - X[0]) if type(X) is tuple else 0)
+    @inline
+    def value_of(self, state: Row) -> float:
+        core, f = self.core, self.core.approximators[0]
+        f.forward(core.rules[0].rows[0], state, f.scratch[1], core.outputs, NO_DROPOUT)
+        return core.link(core.outputs[0])[0]
 
-    def predict(self, x: Row, out: Floats) -> bool:
-        out[0] = value = predict_one(self.core.control, self.core.state, self.core.work(x), x)
-        return value - value == 0
+    @property
+    def held(self) -> int:
+        return (self.count - self.oldest) * int(self.states.shape[1])
 
-    def predict_many(self, X: Rows, out: Floats) -> None:
-        self.core.predict_many(X, out)
+    def hold_sparse_rows(self) -> None:
+        waiting, followed = self._waiting()
+        self._hold(as_sparse(waiting), followed)
 
-    def end_episode(self) -> bool:
-        is_stable = loop.finish(self.learner, self.ring, self.core.work(self.ring))
-        self.memory[loop.FIRST] = self.memory[loop.END]
+    def end_episode(self, like: Row) -> bool:
+        is_stable = self.count - self.oldest < 2 or finish(self, like)
+        self.oldest = self.count
         return is_stable
 
-    def _work(self, rows: Rows) -> Any:
-        if type(rows) is tuple and type(self.ring) is not tuple:
-            waiting, followed = self._waiting()
-            self._hold(as_sparse(waiting), followed)
-        return self.core.work(rows)
-
-    def _grow(self, entries: int) -> None:
+    def grow(self, entries: int) -> None:
         self._hold(*self._waiting(), entries)
 
     def _waiting(self) -> tuple[Any, Floats]:
-        """The waiting states, oldest first, and what followed each."""
-        slots = np.arange(self.memory[loop.FIRST], self.memory[loop.END]) % len(self.followed)
-        if type(self.ring) is not tuple:
-            return self.ring[slots], self.followed[slots]
-        starts, ends, indices, values = self.ring
-        sizes, shape = (ends - starts)[slots], (starts.size, -1)
-        used = np.arange(indices.size // starts.size) < sizes[:, None]
-        entries = indices.reshape(shape)[slots][used], values.reshape(shape)[slots][used]
-        return SparseRows(np.r_[0, sizes.cumsum()], *entries, self.core.width), self.followed[slots]
+        """The waiting states, oldest first, and the reward and discount that followed each."""
+        slots = np.arange(self.oldest, self.count) % len(self.followed)
+        followed = self.followed[slots].view(np.float64).reshape(-1, 2)
+        if not self.is_sparse:
+            return self.states[slots], followed
+        used = np.arange(self.states.shape[1]) < self.sizes[slots, None]
+        entries = self.indices[slots][used], self.states[slots][used]
+        return SparseRows(np.r_[0, self.sizes[slots].cumsum()], *entries, self.core.width), followed
 
-    @uninterrupted()
     def _hold(self, waiting: Batch, followed: Floats, entries: int = 0) -> None:
         """Make a ring with these states, and room for more, of at least `entries` if sparse."""
         count, size = waiting.shape
@@ -86,28 +110,86 @@ class Returns(Saveable):
                 f"{count:,} states are waiting for their returns, and more would pass the limit "
                 "of 2 GB. End episodes with a discount of 0, or use NStepTD or TD."
             )
-        values = np.zeros((slots, size))
-        self.ring: Rows = values
-        if isinstance(waiting, SparseRows):
-            indices, used = np.zeros((slots, size), np.int64), np.arange(size) < sizes[:, None]
-            indices[:count][used], values[:count][used] = waiting.indices, waiting.values
-            starts = np.arange(slots) * size
-            ends = starts + np.pad(sizes, (0, slots - count))
-            self.ring = starts, ends, indices.ravel(), values.ravel()
+        with uninterrupted():
+            self.states, self.followed = aligned(slots, size), np.zeros(slots, FOLLOWED)
+            self.followed[:count] = np.ascontiguousarray(followed).view(FOLLOWED)[:, 0]
+            self.oldest, self.count = 0, count
+            if not isinstance(waiting, SparseRows):
+                self.states[:count] = waiting
+                return
+            self.indices, used = (
+                aligned(slots, size).view(np.int64),
+                np.arange(size) < sizes[:, None],
+            )
+            self.indices[:count][used], self.states[:count][used] = waiting.indices, waiting.values
+            self.sizes, self.is_sparse = np.pad(sizes, (0, slots - count)), True
+            self.core.accept_sparse_rows()
             self.core.inputs.layout = "sparse"
-        else:
-            values[:count] = waiting
-        self.followed = np.pad(followed, [(0, slots - count), (0, 0)])
-        self.memory = np.array([0, count, self.n or -1])
-        core = self.core
-        self.learner = core.address, core.control, core.state, self.memory, self.followed
 
     def __getstate__(self) -> dict[str, Any]:
         waiting, followed = self._waiting()
         followed[-1:] = 0  # nothing has followed the newest yet
-        plain = tuple(waiting) if isinstance(waiting, SparseRows) else waiting
-        return {"core": self.core, "n": self.n, "waiting": plain, "followed": followed}
+        plain = waiting._asdict() if isinstance(waiting, SparseRows) else waiting
+        return {"n": self.n if self.n > 0 else None, "waiting": plain, "followed": followed}
 
-    def __setstate__(self, saved: dict[str, Any]) -> None:
-        self.core, self.n, waiting = saved["core"], saved["n"], saved["waiting"]
-        self._hold(SparseRows(*waiting) if type(waiting) is tuple else waiting, saved["followed"])
+    def restore(self, saved: dict[str, Any]) -> None:
+        waiting, followed = saved["waiting"], saved["followed"]
+        count = len(followed) if self.n < 0 else min(len(followed), self.n)
+        require_shape("What followed the waiting states", followed, (count, 2))
+        if isinstance(waiting, dict):
+            waiting = SparseRows(**waiting)
+            require_shape("The waiting rows' starts", waiting.starts, (count + 1,), np.int64)
+            require_shape("Their indices", waiting.indices, (waiting.starts[-1],), np.int64)
+            require_shape("Their values", waiting.values, waiting.indices.shape)
+            checked(waiting.well_formed(), self.core.width, "A waiting state")
+            waiting = waiting.toarray() if self.core.inputs.layout == "dense" else waiting
+        else:
+            require_shape("The waiting states", waiting, (count, self.state_size))
+        self._hold(waiting, followed)
+
+
+@kernel
+def finish(returns: Returns, like: Row) -> bool:
+    """Teach each waiting state its return up to the newest one, which alone is left waiting."""
+    followed, wrap, newest = returns.followed, len(returns.followed) - 1, returns.count - 1
+    for i in range(newest - 2, returns.oldest - 1, -1):
+        this, after = followed[i & wrap], followed[(i + 1) & wrap]
+        this.reward += this.discount * after.reward
+        this.discount *= after.discount
+    while returns.oldest < newest:
+        (state,), rest = (
+            _state_at(like, returns, returns.oldest & wrap),
+            followed[returns.oldest & wrap],
+        )
+        target = rest.reward
+        if rest.discount:
+            target += rest.discount * returns.value_of(_state_at(like, returns, newest & wrap)[0])
+        returns.oldest += 1
+        if math.isnan(returns.core.learn(state, target)):
+            return False
+    return True
+
+
+def _dense_store(state: Row, ring: Returns, slot: int) -> None:
+    copy(ring.states[slot], state)
+    prefetch_after(state)
+
+
+def _sparse_store(state: Row, ring: Returns, slot: int) -> None:
+    copy(ring.indices[slot], state[0])
+    copy(ring.states[slot], state[1])
+    ring.sizes[slot] = state[0].size
+
+
+def _dense_state_at(like: Row, ring: Returns, slot: int) -> tuple[Row]:
+    return (ring.states[slot],)
+
+
+def _sparse_state_at(like: Row, ring: Returns, slot: int) -> tuple[Row]:
+    size = ring.sizes[slot]
+    return ((ring.indices[slot, :size], ring.states[slot, :size]),)
+
+
+_fits: Any = by_layout(lambda x, ring: True, lambda x, ring: x[0].size <= ring.states.shape[1])
+_store = by_layout(_dense_store, _sparse_store)
+_state_at = by_layout(_dense_state_at, _sparse_state_at)  # a kernel cannot return a bare view

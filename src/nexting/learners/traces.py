@@ -1,144 +1,190 @@
-"""What a rule with traces remembers between steps, besides its weights."""
+"""Temporal-difference steps on dense rows: each transition is learned as it arrives."""
 
-import copy
-from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numba.core.config import NUMBA_NUM_THREADS
 
-from nexting.compiler.jit import uninterrupted
-from nexting.compiler.rows import Row, Rows
+from nexting.approximators.network import NO_DROPOUT
+from nexting.compiler.jit import inline
+from nexting.compiler.native import at
+from nexting.compiler.rows import Row, for_prediction
+from nexting.compiler.simd import copy
 from nexting.compiler.sparse import Floats
-from nexting.learners.loops import traces as loop
-from nexting.learners.loops.live import live_workspace
+from nexting.compiler.step import after, aligned
+from nexting.learners.method import DIVERGED, LEARNED, Method
 from nexting.learners.weights import Weights
-from nexting.state import Saveable
+from nexting.rules.contract import learns_at_start
+from nexting.rules.state import TOO_LARGE, restore
+from nexting.state import array
 
 
 def _work_for_a_thread(width: int) -> int:
-    """The live numbers that repay starting a thread, and copying the books for it."""
+    """The numbers in a step that repay starting a thread, and copying the last state for it."""
     return (1 << 21) + 32 * width
 
 
-class Traces(Saveable):
-    """Runs TD steps on `core`. From the first sparse example on, only live weights take part."""
+class Traces(Method):
+    """For predictions that each have their own approximator, and their own rule's state."""
 
-    reach = 100  # roughly, the steps for which a sparse feature's trace lives
+    has_begun: bool  # whether this episode has a state yet
+    learns_at_start: bool
+    reads_x: bool
+    reads_next_x: bool
+    last_discounts: Floats = array("predictions")  # those that arrived with the last state
+    last_values: Floats = array("predictions")
+    # The last state: one for all, or if they are recurrent, one for each approximator.
+    previous: Floats = array("states", "state size")
+
+    reach: ClassVar[int] = 100
 
     def __init__(self, core: Weights) -> None:
-        self.core, self.previous = core, np.zeros(core.inputs.row_size)
-        self.trace_rows = [core.names.index(name) for name in core.rule.traces]
-        self.memory = np.zeros(loop.HEADER + 2 * len(core.states))
-        decay = getattr(core.rule, "trace_decay", 1.0) if self.trace_rows else 0.0
-        self.memory[loop.TRACE_DECAY] = np.max(decay)
-        self.memory[loop.TRACE_ROWS] = sum(1 << row for row in self.trace_rows)
-        self.memory[loop.READS_X] = "x" in core.reads
-        self.memory[loop.READS_NEXT_X] = "next_x" in core.reads
-        self.memory[loop.LIVE_COLUMNS] = core.width
-        self.memory[loop.END] = len(core.states)
-        self.work: Any = core.network
+        super().__init__(core)
+        reads = core.rules[0].compiled.reads
+        self.reads_x, self.reads_next_x = "x" in reads, "next_x" in reads
+        self.learns_at_start = learns_at_start(reads) or core.rules[0].has_matrix
+        self.last_discounts, self.last_values = np.zeros((2, self.values.size))
+        count = len(core.approximators) if core.memory.size else 1
+        self.previous = aligned(count, self.state_size)
+        self.specialize()
 
-    def step(self, x: Row, reward: float, discount: float) -> float:
-        core = self.core
-        if type(x) is tuple and self.work is None:
-            self._go_sparse()
-        return loop.step_one(
-            core.address, core.control, core.states, self.memory, self.previous, self.work,
-            x, reward, discount,
-        )  # fmt: skip
+    @inline
+    def arrive(self, x: Row, rewards: Any, discounts: Any, ratios: Any) -> int:
+        core, is_stable = self.core, True
+        for k in range(self.first, self.end):
+            f, rule = core.approximators[k], core.rules[k]
+            w, previous = rule.rows[0], self.previous[k * f.is_recurrent]
+            state = f.advance(w, x, f.memory)
+            f.forward(w, state, f.scratch[1], self.values[k:], NO_DROPOUT)
+            f.forward(w, previous, f.scratch[0], core.outputs[k:], rule.updates)
+            gradient, next_gradient = self.gradients(f, w, previous, state)
+            is_stable &= self.update(k, gradient, next_gradient, rewards, discounts, ratios)
+            if f.is_recurrent or k == self.end - 1:
+                copy(previous, state)
+            if self.has_begun:
+                core.renew(k, k + 1)
+        self.has_begun = True
+        return LEARNED if is_stable else DIVERGED
 
-    def run(self, X: Rows, rewards: Floats, discounts: Floats, skip: Any, out: Floats) -> bool:
-        core = self.core
-        if type(X) is tuple and self.work is None:
-            self._go_sparse()
-        batch = X, rewards, discounts, skip, out
-        copies, rows, _ = core.states.shape
-        live = copies * rows * int(self.memory[loop.LIVE_COLUMNS])
-        if (threads := min(copies, live // _work_for_a_thread(core.width), NUMBA_NUM_THREADS)) > 1:
-            with uninterrupted():
-                return self._run_shared(threads, batch)
-        learner = core.address, core.control, core.states, self.memory, self.previous
-        return loop.step_rows(learner, self.work, *batch)
+    @inline
+    def gradients(self, f: Any, w: Floats, previous: Row, state: Row) -> tuple[Floats, Floats]:
+        """x and next_x, as far as the rule reads them, after both states' forward passes."""
+        x, next_x, slopes = f.gradients[0], f.gradients[1], self.core.slopes
+        if self.reads_x:
+            x = f.gradient(w, previous, f.scratch[0], slopes, x)
+            if not self.has_begun:
+                x[:] = 0
+        if self.reads_next_x:
+            next_x = f.gradient(w, state, f.scratch[1], slopes, next_x)
+        return x, next_x
 
-    def _run_shared(self, threads: int, batch: tuple[Any, ...]) -> bool:
-        """Each thread takes some predictions, and keeps the same books in a copy of its own."""
-        core, ends = self.core, np.linspace(0, len(self.core.states), threads + 1).astype(int)
-        own = core.control, self.memory, self.previous, self.work
-        books = [own, *(copy.deepcopy(own) for _ in range(threads - 1))]
+    @inline
+    def update(
+        self, k: int, x: Floats, next_x: Floats, rewards: Any, discounts: Any, ratios: Any
+    ) -> bool:
+        """Prediction k's transition, from `core.outputs[k]` to `values[k]`. False on divergence."""
+        rules, began = self.core.rules, self.has_begun
+        rule, s = rules[k], rules[k].signals
+        # An episode's first state arrives from nowhere, with nothing.
+        s.reward = for_prediction(rewards, k) * began
+        s.discount, s.ratio = for_prediction(discounts, k) * began, for_prediction(ratios, k)
+        s.value, s.next_value, s.t = self.core.outputs[k] * began, self.values[k], rule.updates
+        s.previous_discount, s.old_value = self.last_discounts[k], self.last_values[k]
+        self.last_discounts[k], self.last_values[k] = s.discount, s.next_value
+        rule.updates += began
+        s.error = s.reward + s.discount * s.next_value - s.value
+        if not (began or self.learns_at_start):
+            return True
+        upcoming = at(rules[k + 1].rows, 0) if k + 1 < len(rules) else after(next_x)
+        return rule.apply(rule.rows, self.columns(), x, next_x, upcoming) < TOO_LARGE
 
-        def run(k: int) -> bool:
-            control, memory, previous, work = books[k]
-            memory[loop.FIRST], memory[loop.END] = ends[k : k + 2]
-            learner = core.address, control, core.states, memory, previous
-            is_stable = loop.step_rows(learner, work, *batch)
-            share = slice(*loop.HEADER + 2 * ends[k : k + 2])
-            self.memory[share] = memory[share]
-            return is_stable
+    @inline
+    def columns(self) -> int:
+        """How many weights take part in a step."""
+        return self.core.rules[0].width
 
-        try:
-            with ThreadPoolExecutor(threads) as pool:
-                return all(list(pool.map(run, range(threads))))
-        finally:
-            self.memory[loop.END] = len(core.states)
+    def trace_views(self) -> list[Floats]:
+        """A view of every trace that belongs to single weights."""
+        columns = self.columns()
+        return [state.rows[row, :columns] for state in self.core.rules for row in state.traces]
 
-    def predict(self, x: Row, out: Floats) -> bool:
-        return loop.value_one(self.core.control, self.core.states, self._reader(x), x, out)
-
-    def predict_many(self, X: Rows, out: Floats) -> None:
-        loop.value_rows(self.core.states, self._reader(X), X, out)
-
-    def end_episode(self) -> bool:
-        live = int(self.memory[loop.LIVE_COLUMNS])
-        for row in self.trace_rows:
-            self.core.states[:, row, :live] = 0
-        if self.core.order is None:
-            self.previous[:] = 0
-        else:
-            self.previous[:live] = self.work[2][:live] = 0
-        self.memory[loop.HAS_BEGUN] = 0
+    def end_episode(self, like: Row) -> bool:
+        for trace in self.trace_views():
+            trace[:] = 0
+        for state in self.core.rules:
+            for name in set(state.rule.traces).intersection(state.compiled.shared):
+                state.fields()[name][...] = 0
+        self.has_begun = False
         return True
 
-    def _reader(self, x: Row) -> Any:
-        """A workspace for predicting, which must change nothing, not even the layout."""
-        if type(x) is tuple and self.work is None:
-            return self._unmoved
-        return self.work
+    def shares(self) -> list[Self]:
+        core, count = self.core, len(self.core.approximators)
+        work = count * len(core.rules[0].rows) * self.columns()
+        threads = min(count, work // _work_for_a_thread(core.width), NUMBA_NUM_THREADS)
+        if threads < 2 or core.memory.size:
+            return [self]
+        shares = [self, *(self._twin() for _ in range(threads - 1))]
+        for k, share in enumerate(shares):
+            share.first, share.end = k * count // threads, (k + 1) * count // threads
+        return shares
 
-    @cached_property
-    def _unmoved(self) -> Any:
-        return live_workspace(np.arange(self.core.width), np.zeros(0))
+    def _twin(self) -> Self:
+        """It shares what there is one of for each prediction, and has its own last state."""
+        twin = self.twin()
+        twin.previous = self.previous.copy()
+        return twin
 
-    def _go_sparse(self) -> None:
-        core = self.core
-        traces = core.states[:, self.trace_rows, : core.width]
-        with uninterrupted():
-            core.order = np.arange(core.width)
-            self._use_order((traces.any(axis=(0, 1)) | (self.previous != 0)).astype(np.float64))
-
-    def _use_order(self, life: Floats) -> None:
-        assert self.core.order is not None
-        self.work = live_workspace(self.core.order, life)
-        self.core.inputs.layout = "sparse"
+    def _last_step(self) -> dict[str, Floats]:
+        return {name: vars(self)[name] for name in ("previous", "last_discounts", "last_values")}
 
     def __getstate__(self) -> dict[str, Any]:
-        live = int(self.memory[loop.LIVE_COLUMNS])
-        return {
-            "core": self.core,
-            "has_begun": bool(self.memory[loop.HAS_BEGUN]),
-            "previous": self.previous,
-            "last_discounts": self.memory[loop.LAST_DISCOUNT :: 2].copy(),
-            "last_values": self.memory[loop.LAST_VALUE :: 2].copy(),
-            "life": None if self.core.order is None else self.work[2][:live],
-        }
+        arrays = {name: values.copy() for name, values in self._last_step().items()}
+        return {"has_begun": self.has_begun, "last_step": arrays}
 
-    def __setstate__(self, saved: dict[str, Any]) -> None:
-        Traces.__init__(self, saved["core"])
-        self.previous[:], self.memory[loop.HAS_BEGUN] = saved["previous"], saved["has_begun"]
-        self.memory[loop.LAST_DISCOUNT :: 2] = saved["last_discounts"]
-        self.memory[loop.LARGEST_DISCOUNT] = saved["last_discounts"].max()
-        self.memory[loop.LAST_VALUE :: 2] = saved["last_values"]
-        if (life := saved["life"]) is not None:
-            self.memory[loop.LIVE_COLUMNS] = life.size
-            self._use_order(np.pad(life, (0, self.core.width - life.size)))
+    def restore(self, saved: dict[str, Any]) -> None:
+        self.has_begun = saved["has_begun"]
+        restore("The last step", self._last_step(), saved["last_step"])
+
+
+class SharedTraces(Traces):
+    """For the outputs of one network. Each has its own rule's state, and so its own traces."""
+
+    @inline
+    def arrive(self, x: Row, rewards: Any, discounts: Any, ratios: Any) -> int:
+        core, is_stable = self.core, True
+        f, w, previous = core.approximators[0], core.rules[0].rows[0], self.previous[0]
+        state = f.advance(w, x, f.memory)
+        f.forward(w, state, f.scratch[1], self.values, NO_DROPOUT)
+        f.forward(w, previous, f.scratch[0], core.outputs, core.rules[0].updates)
+        # The weights pass down from rule to rule. So w, which the first rule holds, stays as it
+        # was until every gradient has been taken.
+        latest = w
+        for k in range(f.outputs - 1, -1, -1):
+            core.slopes[:] = 0
+            core.slopes[k] = 1
+            gradient, next_gradient = self.gradients(f, w, previous, state)
+            copy(core.rules[k].rows[0], latest)
+            is_stable &= self.update(k, gradient, next_gradient, rewards, discounts, ratios)
+            latest = core.rules[k].rows[0]
+        copy(previous, state)
+        if self.has_begun:
+            core.renew(0, f.outputs)
+        self.has_begun = True
+        return LEARNED if is_stable else DIVERGED
+
+
+class SharedTargets(Traces):
+    """For the outputs of one network, under a rule with no trace: one update serves them all."""
+
+    @inline
+    def arrive(self, x: Row, rewards: Any, discounts: Any, ratios: Any) -> int:
+        core, targets = self.core, self.core.outputs
+        f, w, previous = core.approximators[0], core.rules[0].rows[0], self.previous[0]
+        state = f.advance(w, x, f.memory)
+        f.forward(w, state, f.scratch[1], self.values, NO_DROPOUT)
+        for k in range(f.outputs):
+            targets[k] = for_prediction(rewards, k) + for_prediction(discounts, k) * self.values[k]
+        is_stable = not self.has_begun or core.learn_outputs(previous, targets, ratios)
+        copy(previous, state)
+        self.has_begun = True
+        return LEARNED if is_stable else DIVERGED

@@ -1,90 +1,182 @@
 """Value prediction: discounted sums of a signal's future. Sutton and Barto (2018), chapter 9."""
 
 import math
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
+from numba import types
+from numpy import ndarray
 
-from nexting.compiler.rows import Rows
+from nexting.compiler.entry import VECTOR
+from nexting.compiler.jit import uninterrupted
+from nexting.compiler.rows import Row, Rows
 from nexting.compiler.sparse import Floats
-from nexting.errors import InputError, whole
+from nexting.errors import InputError
 from nexting.learners.inputs import Batch, Features, floats, number, numbers
 from nexting.learners.learner import Learner, Loss, is_logistic
+from nexting.learners.method import Method, step_one, step_rows
 from nexting.learners.returns import Returns
-from nexting.learners.traces import Traces
+from nexting.learners.sparse_traces import SparseTraces
+from nexting.learners.traces import SharedTargets, SharedTraces, Traces
 from nexting.learners.weights import Weights
-from nexting.rules import LMS, TD, MonteCarlo, NStepTD
+from nexting.rules.compiled import needs_only_targets
 from nexting.rules.contract import Rule
-from nexting.rules.signals import SUPERVISED
+from nexting.rules.returns import MonteCarlo, NStepTD
+
+NO_ROWS = np.zeros(0, bool)
 
 
-class _Values(Learner):
-    """`shape` is that of one step's values: () for one prediction, or (count,)."""
+class ValueLearner(Learner):
+    """What `ValueFunction` and `Horde` share."""
 
-    method: Traces | Returns
-    shape: tuple[int, ...]
-
-    @property
-    def core(self) -> Weights:  # type: ignore[override]
-        return self.method.core
+    method: Returns | Traces
 
     def start(self, x: Any) -> None:
-        """An episode begins at x. Traces are cleared, and nothing leads from the last state."""
-        self.core.inputs.check(x)
-        row = self.core.inputs.one(x)
-        if not self.method.end_episode() or math.isnan(self.method.step(row, 0.0, 0.0)):
-            raise self.core.failure()
+        """An episode begins at x. Traces and memory are cleared, and nothing leads to x."""
+        self.inputs.check(x)
+        with self.access.writing():
+            self.core.require_stable()
+            row = self.inputs.one(x)
+            self._suit(row)
+            if not self.method.end_episode(row):
+                raise self.core.failure()
+            for f in self.core.approximators if self.core.memory.size else ():
+                f.memory[:] = 0
+            self._convert_and_step(x, np.array([[0.0], [0.0], [1.0]]) if self.shape else (0, 0, 1))
 
-    def predict_many(self, X: Any) -> Floats:
-        """The value of each row, with no learning."""
-        return self._predict_many(X, self.method.predict_many).reshape(-1, *self.shape)
+    def _compile_step(self, row: Row) -> Any:
+        self._suit(row)
+        kinds = [VECTOR if self.shape else types.float64] * 3
+        return self._entry_point(step_one, self.method, row, *kinds)
 
-    def _predict(self, x: Any) -> Floats:
-        values = np.empty(len(self.core.states))
-        if not self.method.predict(self.core.inputs.one(x), values):
-            self.core.inputs.check(x)
-            raise self.core.failure()
-        return values
+    def _suit(self, rows: Rows) -> None:
+        """Have a method for rows in this layout."""
+        if type(rows) is tuple and self.inputs.layout != "sparse":
+            with uninterrupted():
+                if isinstance(self.method, Returns):
+                    self.method.hold_sparse_rows()
+                else:
+                    self.method = SparseTraces.taking_over(self.method)
+                self._adopt(self.core)
 
-    def _run(self, batch: Batch, rewards: Any, discounts: Any, predict_only: Any = None) -> Floats:
-        count = batch.shape[0]
-        shape, columns = (count, *self.shape), (count, len(self.core.states))
-        rewards = self._targets(rewards, "rewards", shape).reshape(columns)
-        discounts = floats(discounts, "discounts")
-        if discounts.shape in ((), self.shape):
-            discounts = np.full(shape, discounts)
-        discounts = numbers(discounts, "discounts", shape, 0, 1).reshape(columns)
-        skip = np.zeros(count, bool)
-        if predict_only is not None:
-            skip = numbers(predict_only, "predict_only", (count,)) != 0
-        values = np.empty(columns)
-        if self.loss == "logistic":
-            _check_probability(rewards[~skip], discounts[~skip])
+    def _convert_and_step(self, x: Any, signals: Any, value: float = math.inf) -> float:
+        """Take a step, unless `value` shows that one has diverged, or say what is wrong."""
+        if value == math.inf:
+            row = self.inputs.one(x)
+            value = self._stepper(row)(row, *signals)
+        if value - value:
+            self.inputs.check(x)
+            self._signals(None, *signals)
+            self.core.require_stable()
+            if value != value:
+                raise self.core.failure()
+            self.method.grow(row[0].size if type(row) is tuple else 0)
+            return self._convert_and_step(x, signals)
+        return value
 
-        def learn(span: slice, rows: Rows) -> bool:
-            return self.method.run(rows, rewards[span], discounts[span], skip[span], values[span])
-
-        self._feed(batch, learn, self.method.reach)
-        return values.reshape(shape)
-
-    def _shown(self, by_prediction: Floats) -> Floats:
-        return by_prediction.reshape(*self.shape, -1)
-
-
-def _check_probability(rewards: Any, discounts: Any) -> None:
-    if np.any(rewards + discounts > 1):
-        raise InputError(
-            "With logistic loss a return is a probability, so each reward and its discount "
-            "must add up to 1 at most."
+    def _signals(
+        self, count: int | None, rewards: Any, discounts: Any, ratios: Any, scored: Any = ...
+    ) -> tuple[Floats, Floats, Floats]:
+        """Those of `count` rows or of one step, checked, with axes for rows and predictions."""
+        shape, s = (
+            (self.shape, "s" * bool(self.shape)) if count is None else ((count, *self.shape), "s")
         )
+        rewards = self._targets(rewards, "signals" if self.shape else f"reward{s}", shape)
+        discounts = self._spread(discounts, f"discount{s}", shape, 1)
+        ratios = self._spread(ratios, f"ratio{s}", shape, self.inputs.largest_target)
+        rewards = rewards.reshape(-1, *self.shape or (1,))
+        if not self.method.takes_ratios and (ratios != 1).any():
+            rule = self.rule[0] if isinstance(self.rule, tuple) else self.rule
+            raise InputError(
+                f"{type(rule).__name__} cannot learn off-policy, so its ratio must be 1. "
+                "TD, TDC, GTD2, TDRC, EmphaticTD, DifferentialTD and Adam take any ratio."
+            )
+        if self.core.logistic and (rewards + discounts > 1)[scored].any():
+            raise InputError(
+                "With logistic loss a return is a probability, so each reward and its discount "
+                "must add up to 1 at most."
+            )
+        return rewards, discounts, ratios
+
+    def _spread(self, values: Any, name: str, shape: tuple[int, ...], most: float) -> Floats:
+        """Discounts or ratios, which may be the same for every row or every prediction."""
+        given = floats(values, name)
+        is_column = len(shape) == 2 and given.shape == (shape[0], 1)
+        is_brief = is_column or given.shape in ((), self.shape, (1,) * (shape == self.shape))
+        numbers(given, name, given.shape if is_brief else shape, 0, most)
+        return given.reshape(-1, given.shape[-1] if given.ndim and self.shape else 1)
+
+    def _step_many(
+        self, batch: Batch, rewards: Any, discounts: Any, ratios: Any, only_predict: Any = NO_ROWS
+    ) -> Floats:
+        scored = ~only_predict if only_predict.size else ...
+        signals = self._signals(batch.shape[0], rewards, discounts, ratios, scored)
+        values = np.empty(signals[0].shape)
+
+        def learn(span: slice, rows: Rows, must_check: bool) -> bool:
+            self._suit(rows)
+            given = tuple(each if len(each) == 1 else each[span] for each in signals)
+            flags, out = only_predict[span], values[span]
+
+            def run(method: Method, t: int = 0) -> bool:
+                while (
+                    0 <= (t := step_rows(method, rows, given, flags, out, t, must_check)) < len(out)
+                ):
+                    method.grow(np.diff(rows[0]).max() if type(rows) is tuple else 0)
+                return t >= 0
+
+            if len(shares := self.method.shares()) == 1:
+                return run(self.method)
+            try:
+                with uninterrupted(), ThreadPoolExecutor(len(shares)) as pool:
+                    return all(list(pool.map(run, shares)))
+            finally:
+                self.method.end = shares[-1].end
+
+        with self.access.writing():
+            self._learn_batch(batch, learn, self.method.reach, self.method.held)
+        return values.reshape(-1, *self.shape)
+
+    def _state(self) -> dict[str, Any]:
+        return super()._state() | {"method": self.method.__getstate__()}
+
+    def _set_state(self, saved: dict[str, Any]) -> None:
+        super()._set_state(saved)
+        kept = saved["method"]
+        self.method = Returns(self.core, kept["n"]) if "n" in kept else traces_for(self.core)
+        self.method.restore(kept)
+        # A rule of the user's may have been changed, so that it now needs every weight.
+        if isinstance(self.method, Traces) and "live" in kept and self.inputs.layout != "dense":
+            self.method = SparseTraces(self.method, kept["live"], kept["life"])
 
 
-class ValueFunction(_Values):
+def traces_for(core: Weights) -> Traces:
+    if (outputs := core.approximators[0].outputs) == 1:
+        return Traces(core)
+    if len(core.rules) not in (1, outputs):
+        raise InputError(f"There are {len(core.rules)} predictions, but {outputs} outputs.")
+    return SharedTargets(core) if len(core.rules) == 1 else SharedTraces(core)
+
+
+class ValueFunction(ValueLearner):
     """Predicts the return: each reward to come, times the discounts that arrive before it.
 
-    `rule` is a TD rule, `MonteCarlo` or `NStepTD`; a supervised rule learns one-step targets.
-    `features` is a width, a feature map, or an `MLP`. With `loss="logistic"`, for Monte Carlo and
-    n-step targets, the value is a probability, so a reward and its discount add up to 1 at most.
+    Args:
+        rule: A TD rule, `MonteCarlo` or `NStepTD`. A supervised rule learns one-step targets.
+        features: A width, a feature map, or a network such as `MLP` or `TraceUnits`.
+        loss: "squared", or for Monte Carlo and n-step targets "logistic". The value is then a
+            probability, so a reward and its discount add up to 1 at most.
+        record_every: Keep a `history`, with a snapshot after every so many steps.
+
+    >>> value = nx.ValueFunction(nx.TD(step_size=0.1, trace_decay=1.0), features=2)
+    >>> value.start([1, 0])
+    >>> _ = value.step([0, 1], reward=0.0, discount=0.9)
+    >>> _ = value.step([1, 0], reward=1.0, discount=0.0)  # the episode ends
+    >>> value.weights.round(2)
+    array([0.09, 0.1 ])
+
+    Sutton and Barto (2018), "Reinforcement learning: an introduction", chapters 9, 11 and 12.
     """
 
     def __init__(
@@ -94,78 +186,50 @@ class ValueFunction(_Values):
         loss: Loss = "squared",
         record_every: int | None = None,
     ) -> None:
-        super().__init__(rule, record_every)
-        self.shape = ()
-        if type(rule) is TD and rule.trace_decay == 0:  # with no trace to keep, this is quicker
-            rule = NStepTD(1, LMS(rule.step_size, rule.halve_after))
-        if isinstance(rule, MonteCarlo | NStepTD):
-            core = Weights(rule.rule, features, logistic=is_logistic(loss))
-            self.method = Returns(core, getattr(rule, "n", None))
-            return
-        core = Weights(rule, features, logistic=is_logistic(loss), supervised=False)
-        if core.reads <= SUPERVISED and not rule.traces:
-            self.method = Returns(core, 1)
-        elif loss == "squared":
-            self.method = Traces(core)
-        else:
+        if getattr(features, "outputs", 1) != 1:
+            raise InputError("A ValueFunction has one output. For several, use nx.Horde.")
+        waits = isinstance(rule, MonteCarlo | NStepTD)
+        inner: Any = getattr(rule, "rule", rule) if waits else rule
+        supervised = waits or needs_only_targets(inner)  # with no trace to keep, this is quicker
+        if is_logistic(loss) and not supervised:
             raise InputError("Logistic loss needs MonteCarlo, NStepTD or a supervised rule.")
+        core = Weights([inner], features, logistic=is_logistic(loss), supervised=supervised)
+        super().__init__(rule, core, record_every)
+        n = getattr(rule, "n", None) if waits else 1
+        self.method = Returns(core, n) if supervised else Traces(core)
 
-    def predict(self, x: Any) -> float:
-        return float(self._predict(x)[0])
-
-    def step(self, x: Any, reward: float, discount: float) -> float:
+    def step(self, x: Any, reward: float, discount: float, ratio: float = 1.0) -> float:
         """x has arrived, with this reward and discount. Returns its value from before learning.
 
         A discount of 0 ends the episode, and x may then be the next one's first state. A time
         limit is an ordinary step followed by `start`. The first step of all acts as `start`.
+        `ratio` is π/b for the action that led to x, to learn about π while behaving by b.
         """
-        method = self.method
-        row = method.core.inputs.one(x)
-        if not (isinstance(reward, float) and isinstance(discount, float)):
+        if not (isinstance(reward, float) and isinstance(discount, float) and type(ratio) is float):
             reward, discount = number(reward, "reward"), number(discount, "discount")
-        value = method.step(row, reward, discount)
-        if value != value:
-            self.core.inputs.check(x)
-            self._targets(reward, "reward", ())
-            numbers(discount, "discount", (), 0, 1)
-            if self.loss == "logistic":
-                _check_probability(reward, discount)
-            raise self.core.failure()
-        if self.record_every:
-            self._record(1)
-        return value
+            ratio = number(ratio, "ratio")
+        access = self.access
+        with access.mutex:
+            if access.readers:
+                access.wait_for_readers()
+            run = self._step_array
+            value = run(x, reward, discount, ratio) if run and type(x) is ndarray else math.inf
+            if value - value:  # NaN or infinite
+                value = self._convert_and_step(x, (reward, discount, ratio), value)
+            if self.record_every:
+                self._record(1)
+            return value
 
-    def step_many(self, X: Any, rewards: Any, discounts: Any, predict_only: Any = None) -> Floats:
-        """`step` for each row. `discounts` may be one number.
+    def step_many(
+        self, X: Any, rewards: Any, discounts: Any, predict_only: Any = None, *, ratios: Any = 1.0
+    ) -> Floats:
+        """`step` for each row. `discounts` and `ratios` may each be one number.
 
         Rows marked in `predict_only` get their value at that point, and change nothing.
         """
-        return self._run(self.core.inputs.many(X), rewards, discounts, predict_only)
-
-
-class Horde(_Values):
-    """Many value predictions over the same features, each with its own signal and discount."""
-
-    def __init__(
-        self, rule: Rule, features: Features, predictions: int, record_every: int | None = None
-    ) -> None:
-        whole("predictions", predictions)
-        if isinstance(rule, MonteCarlo | NStepTD):
-            raise InputError("A Horde learns at every step, so it takes a rule such as nx.TD().")
-        super().__init__(rule, record_every)
-        self.method, self.shape = (
-            Traces(Weights(rule, features, predictions, supervised=False)),
-            (predictions,),
-        )
-
-    def predict(self, x: Any) -> Floats:
-        return self._predict(x)
-
-    def step(self, x: Any, signals: Any, discounts: Any) -> Floats:
-        """As `ValueFunction.step`, with a signal for each prediction, and one discount or many."""
-        batch, signals = self.core.inputs.check(x), numbers(signals, "signals", self.shape)
-        return self._run(batch, signals[None], discounts).reshape(self.shape)
-
-    def step_many(self, X: Any, signals: Any, discounts: Any) -> Floats:
-        """`step` for each row of X and of `signals`. `discounts` may be one row, or one number."""
-        return self._run(self.core.inputs.many(X), signals, discounts)
+        batch, flags = self.inputs.unchecked(X), NO_ROWS
+        if predict_only is not None:
+            if (flags := np.asarray(predict_only)).dtype.kind == "f" and flags.size:
+                raise InputError("predict_only takes True or False. Give ratios by name: ratios=.")
+            flags = numbers(flags, "predict_only", batch.shape[:1], 0, 1) != 0
+        return self._step_many(batch, rewards, discounts, ratios, flags)

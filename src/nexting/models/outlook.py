@@ -18,7 +18,6 @@ from nexting.compiler.sparse import Floats, Indices
 from nexting.features.scaling import clip, is_known
 from nexting.learners.weights import Weights
 from nexting.rules.lstd import GAIN, LSTD
-from nexting.rules.steps import call_step
 from nexting.state import Saveable
 
 MEMORIES = 7
@@ -53,11 +52,9 @@ class Outlook(Saveable):
 
     def learn_many(self, X: Floats) -> Floats:
         out = np.empty((len(X), self.signals.size))
-        own, shared = self.own, self.shared
         _learn_rows(
             (self.columns, self.decays, self.forgetting, 1 - 1 / self.timescale),
-            (own.address, own.control, own.states),
-            (shared.address, shared.control, shared.state),
+            self.own, self.shared.rules[0],
             self.shared_weights, self.shared_inputs, self.members, self.signals, X, out,
         )  # fmt: skip
         return out
@@ -104,6 +101,13 @@ def _judge(member: Any, value: float, change: float, discount: float, memory: fl
     return float(member["error"])
 
 
+@inline
+def _step(rule: Any, x: Floats, next_x: Floats, error: float, discount: float) -> None:
+    signals = rule.signals
+    signals.error, signals.previous_discount, signals.discount = error, discount, discount
+    rule.apply(rule.rows, x.size, x, next_x, 0)
+
+
 @kernel
 def _learn_rows(
     signal: Any,
@@ -125,17 +129,15 @@ def _learn_rows(
             for i, m in enumerate(SHARED_MEMORIES):
                 x[2 * j + i], next_x[2 * j + i] = columns[j]["x"][m], columns[j]["next_x"][m]
         # With no error this moves only the matrix, and leaves the gain that every signal then uses.
-        told = (0.0, 1.0, 0.0, discount, discount, 0.0, 0.0, 0.0, 0.0)
-        call_step(shared[0], shared[1], shared[2], x, next_x, x.size, told, 0)
-        gain = shared[2][GAIN, : x.size]
+        _step(shared, x, next_x, 0.0, discount)
+        gain = shared.rows[GAIN, : x.size]
         for k in range(signals.size):
-            column, w, state = columns[signals[k]], shared_weights[k], own[2][k]
+            column, w, state = columns[signals[k]], shared_weights[k], own.rules[k].rows
             change, spread = column["change"], column["spread"]
             combine(w, 1.0, w, change + discount * dot(w, next_x) - dot(w, x), gain)
             before, now = column["x"], column["next_x"]
             error = (change / spread if spread else 0.0) + discount * dot(state[0], now)
-            told = (error - dot(state[0], before), 1.0, 0.0, discount, discount, 0.0, 0.0, 0.0, 0.0)
-            call_step(own[0], own[1], state, before, now, MEMORIES, told, 0)
+            _step(own.rules[k], before, now, error - dot(state[0], before), discount)
 
             # LSTD's matrix can pass close to singular, so members are held to the signal's range.
             bound = 0.0

@@ -3,8 +3,7 @@
 import copy
 import math
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, fields
-from numbers import Real
+from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -12,27 +11,12 @@ import numpy as np
 from nexting.compiler.arithmetic import exp
 from nexting.compiler.jit import Function
 from nexting.errors import InputError
+from nexting.rules.settings import CheckedSettings, check_values
 from nexting.rules.signals import SUPERVISED
-from nexting.state import Settings
-
-_POSITIVE = "above 0", lambda value: value > 0
-_NOT_NEGATIVE = "0 or more", lambda value: value >= 0
-_FRACTION = "from 0 to 1", lambda value: (value >= 0) & (value <= 1)
-_MEMORY = "at least 0 and below 1", lambda value: (value >= 0) & (value < 1)
-_RATE = "above 0 and at most 1", lambda value: (value > 0) & (value <= 1)
-# A setting's name means the same in every rule, and so do its limits.
-LIMITS: dict[str, tuple[str, Callable[[Any], Any]]] = {
-    **dict.fromkeys(["step_size", "meta_step_size", "drift"], _NOT_NEGATIVE),
-    **dict.fromkeys(["halve_after", "max_rate", "min_step_size", "noise"], _POSITIVE),
-    **dict.fromkeys(["regularization", "timescale", "variance", "caution", "epsilon"], _POSITIVE),
-    **dict.fromkeys(["forgetting", "step_size_decay"], _RATE),
-    **dict.fromkeys(["mean_decay", "square_decay"], _MEMORY),
-    "trace_decay": _FRACTION,
-}
 
 
 @dataclass(frozen=True)
-class Rule(Settings):
+class Rule(CheckedSettings):
     """A way to change one weight. Its fields are its settings, and it holds no state.
 
     `initial` gives a weight's state, a NamedTuple whose first field is `w`. `update(self, s, ...)`
@@ -46,15 +30,7 @@ class Rule(Settings):
     remedy: ClassVar[str] = "Lower its step sizes, or standardise the inputs and the target."
 
     def __post_init__(self) -> None:
-        for field in fields(self):
-            value = getattr(self, field.name)
-            if field.name in LIMITS and not (value is None and field.default is None):
-                _check(f"{type(self).__name__}'s {field.name}", value, *LIMITS[field.name])
-            elif isinstance(field.default, bool) and not isinstance(value, bool | np.bool_):
-                raise InputError(f"{field.name} must be True or False, not {value!r}.")
-            if isinstance(value, list | tuple | np.ndarray | np.generic):
-                plain = np.asarray(value).tolist()  # so that rules compare, hash and print
-                object.__setattr__(self, field.name, tuple(plain) if np.ndim(value) else plain)
+        check_values(self)
 
     def initial(self) -> Any:
         raise InputError(f"{type(self).__name__} needs an `initial` method.")
@@ -107,12 +83,3 @@ def require_supervised(rule: Rule, reads: frozenset[str]) -> None:
     if reads - SUPERVISED:
         name = type(rule).__name__
         raise InputError(f"{name} learns from transitions, not targets: use nx.ValueFunction.")
-
-
-def _check(name: str, value: Any, limit: str, holds: Callable[[Any], Any]) -> None:
-    if type(value) is float and math.isfinite(value) and holds(value):
-        return
-    items = value if isinstance(value, list | tuple) else np.atleast_1d(value)
-    numeric = all(isinstance(item, Real) and not isinstance(item, bool) for item in items)
-    if not (numeric and np.isfinite(items).all() and np.all(holds(np.asarray(items)))):
-        raise InputError(f"{name} must be a finite number, {limit}, not {value!r:.60}.")

@@ -92,7 +92,7 @@ class Inactive(NamedTuple):
     can_be_skipped: bool
     decays: dict[str, Any]  # fields that are multiplied by a fixed number, and so can catch up
     fading: Fading
-    keeps_traces: bool  # whether anything depends on the traces of the step before
+    keeps_traces: bool  # whether anything depends on the old traces, or their discount
 
 
 def analyze(tape: Tape, old: dict[str, int], new: dict[str, int], traces: Collection[str]) -> Any:
@@ -121,7 +121,8 @@ def analyze(tape: Tape, old: dict[str, int], new: dict[str, int], traces: Collec
         one = _fading(algebra, without_input[old[name]], without_input[new[name]])
         fading = Fading(max(fading.rate, one.rate), *map(min, fading[1:], one[1:]))
 
-    usual, cleared = algebra.simplified(), algebra.simplified(old_traces)
+    carried = {k for k, node in enumerate(nodes) if node.source == "previous_discount"}
+    usual, cleared = algebra.simplified(), algebra.simplified(old_traces | carried)
     keeps_traces = any(usual[k].key != cleared[k].key for k in new.values())
     return Inactive(can_be_skipped, decays if can_be_skipped else {}, fading, keeps_traces)
 

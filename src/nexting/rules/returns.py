@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from nexting.errors import InputError, whole
 from nexting.rules.contract import Rule
 from nexting.rules.lms import LMS
-from nexting.state import Settings
+from nexting.rules.settings import CheckedSettings
 
 DEFAULT_RULE = LMS()
 
 
 @dataclass(frozen=True)
-class MonteCarlo(Settings):
+class MonteCarlo(CheckedSettings):
     """When an episode ends, each visit in turn learns the return that followed it.
 
     An episode that `start` cuts short ends with the value of its last state.
@@ -27,7 +27,7 @@ class MonteCarlo(Settings):
 
 
 @dataclass(frozen=True)
-class NStepTD(Settings):
+class NStepTD(CheckedSettings):
     """Each state learns the next `n` rewards, and then the value of the state that they lead to."""
 
     n: int = 4

@@ -11,10 +11,11 @@ class FixedStep(Rule):
         halve_after: float | None
 
     def alpha(self, t: float) -> float:
+        return self.decreased(self.step_size, t)
+
+    def decreased(self, alpha: float, t: float) -> float:
         """α, or α/(1 + t/N), which meets the conditions for convergence: Σα = ∞ and Σα² < ∞."""
-        if self.halve_after is None:
-            return self.step_size
-        return self.step_size / (1 + t / self.halve_after)
+        return alpha if self.halve_after is None else alpha / (1 + t / self.halve_after)
 
     def step_sizes(self, s: Any, t: int) -> float:
         return self.alpha(t)

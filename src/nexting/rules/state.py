@@ -13,11 +13,21 @@ from nexting.compiler.structs import Struct
 from nexting.rules.compiled import compile_rule
 from nexting.rules.contract import MatrixRule, Rule
 from nexting.rules.signals import Signals
+from nexting.rules.tracing import UPDATED
 from nexting.state import array, require_shape
 from nexting.state.shapes import Sizes
 
 TOO_LARGE = 1e100  # weights that add up to this have diverged
 NO_GROUPS = np.zeros(0, np.int64)
+
+
+def restore(owner: str, views: Mapping[str, Any], saved: Mapping[str, Any]) -> None:
+    """Copy saved arrays into the views of the same names. A ValueError says if they do not fit."""
+    if views.keys() != saved.keys():
+        raise ValueError(f"{owner} was saved with the fields {[*saved]}, but now has {[*views]}")
+    for name, view in views.items():
+        require_shape(f"{owner}'s {name}", saved[name], view.shape, view.dtype)
+        view[...] = saved[name]
 
 
 class AnyRuleState(Struct):
@@ -30,9 +40,14 @@ class AnyRuleState(Struct):
     updates: int
     address: int
     matrix_at: int  # the matrix's first row
+    has_matrix: bool
     signals: Signals
     settings: Floats = array("rule settings")
     groups: Indices = array("rule groups", dtype=np.int64)
+    initial: Floats = array("rule fields", "rule columns")  # `CompiledRule` describes these
+    used: Indices = array("used rows", dtype=np.int64)
+    changed: Indices = array("changed rows", dtype=np.int64)
+    traces: Indices = array("trace rows", dtype=np.int64)
     if TYPE_CHECKING:
         rows = np.zeros(0)
 
@@ -55,22 +70,30 @@ class AnyRuleState(Struct):
             lazy=lazy,
         )
         self.rule, self.width, self.groups, self.signals = rule, width, groups, Signals()
+        self.supervised = supervised
         self.address, self.settings = compiled.address, compiled.settings.copy()
         self.names, self.matrix_at = compiled.names, len(compiled.names)
         self.rows = padded(compiled.height, width, dtype=dtype)
-        for row, values in enumerate(compiled.initial):
-            if type(values) is not float or values:  # zeros take no memory until they are written
+        self.initial, self.used, self.changed = compiled.initial, compiled.used, compiled.changed
+        self.traces, self.has_matrix = compiled.traces, isinstance(rule, MatrixRule)
+        for row, values in enumerate(self.initial[: len(self.initial) - self.has_matrix]):
+            if values.size > 1 or values[0]:  # zeros take no memory until they are written
                 self.rows[row, :width] = values
-        if isinstance(rule, MatrixRule):
-            np.fill_diagonal(self.rows[self.matrix_at :], rule.diagonal())
+        if self.has_matrix:
+            np.fill_diagonal(self.rows[self.matrix_at :], self.initial[-1])
 
     @inline
     def step(self, x: Floats, error: float, curvature: float) -> float:
         """One supervised update. Returns Σ|w|, from which the caller can tell divergence."""
-        signals = self.signals
-        signals.error, signals.curvature, signals.t = error, curvature, self.updates
-        self.updates += 1
+        self.count(error, curvature)
         return self.apply(self.rows, self.width, x, x, after(x))
+
+    @inline
+    def count(self, error: float, curvature: float) -> None:
+        """Set the signals for a supervised update, which `apply` is to make."""
+        signals = self.signals
+        signals.curvature, signals.t, self.updates = curvature, self.updates, self.updates + 1
+        signals.error = error  # last, so that `apply` need not read it back
 
     @inline
     def apply(self, rows: Floats, n: int, x: Floats, next_x: Floats, upcoming: int) -> float:
@@ -79,26 +102,48 @@ class AnyRuleState(Struct):
         Meanwhile n numbers are fetched into the cache from the address `upcoming`.
         """
         given = self.signals, self.settings, rows, rows.shape[1], n, x, next_x
-        return call(self.address, (*given, upcoming, self.groups))
+        return call(self.address, (*given, upcoming, self.groups, self.signals.error))
+
+    @inline
+    def reset(self, i: int, w: float) -> None:
+        """Make weight i a new one, with this value."""
+        rows, initial, column = self.rows, self.initial, min(i, self.initial.shape[1] - 1)
+        for row in range(self.matrix_at):
+            rows[row, i] = initial[row, column] if row else w
+        for j in range(self.width if self.has_matrix else 0):
+            entry = initial[-1, column] if i == j else 0.0
+            rows[self.matrix_at + i, j] = rows[self.matrix_at + j, i] = entry
 
     def fields(self) -> dict[str, Floats]:
         """A view of each field and shared number by name, and of the `_matrix` if there is one."""
         views = {name: self.rows[row, : self.width] for row, name in enumerate(self.names)}
         views |= {name: self.settings[k, ...] for k, name in enumerate(self.compiled.shared)}
-        if isinstance(self.rule, MatrixRule):
+        if self.has_matrix:
             views["_matrix"] = self.rows[self.matrix_at :, : self.width]
         return views
 
-    def set_fields(self, saved: Mapping[str, Any]) -> None:
-        """Take on values like those of `fields`, or raise a ValueError."""
-        name = type(self.rule).__name__
-        if (fields := self.fields()).keys() != saved.keys():
-            raise ValueError(
-                f"{name} was saved with the fields {[*saved]}, but now has {[*fields]}"
-            )
-        for field, values in fields.items():
-            require_shape(f"{name}'s {field}", saved[field], values.shape, values.dtype)
-            values[...] = saved[field]
+    def current(self) -> dict[str, Floats]:
+        """`fields`, after any decay that weights have missed while they were skipped."""
+        fields = self.fields()
+        if (updated := fields.pop(UPDATED, None)) is not None:
+            for name, rate in self.compiled.inactive.decays.items():
+                fields[name] = fields[name] * rate ** (self.updates - updated)
+        return fields
+
+    def step_sizes(self) -> Floats:
+        """For a matrix rule, the matrix's diagonal."""
+        if self.has_matrix:
+            return np.diagonal(self.fields()["_matrix"]).copy()
+        return np.full(self.width, self.rule.step_sizes_of(self.current(), self.updates), float)
+
+    def lazy(self) -> Self:
+        """This state, in a form whose inactive weights can be skipped though they decay."""
+        if not self.compiled.inactive.decays or UPDATED in self.names:
+            return self
+        lazy = type(self)(self.rule, self.width, self.supervised, self.groups, lazy=True)
+        lazy.updates, updated = self.updates, np.full(self.width, float(self.updates))
+        restore("A lazy state", lazy.fields(), self.fields() | {UPDATED: updated})
+        return lazy
 
     def widened(self, width: int, places: Indices) -> Self:
         """With these weights moved to `places`, among fresh ones."""
@@ -118,7 +163,7 @@ class AnyRuleState(Struct):
     def __setstate__(self, saved: dict[str, Any]) -> None:
         AnyRuleState.__init__(self, saved["rule"], len(saved["fields"]["w"]))
         self.updates = saved["updates"]
-        self.set_fields(saved["fields"])
+        restore(type(self.rule).__name__, self.fields(), saved["fields"])
 
 
 class RuleState(AnyRuleState):

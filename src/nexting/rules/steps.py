@@ -41,7 +41,9 @@ def call_step(
     given[3] = 1.0
     for k in range(9):
         given[k + (k > 2)] = signals[k]
-    return call(address, (given, settings, state, state.shape[1], n, x, next_x, upcoming, 0))
+    return call(
+        address, (given, settings, state, state.shape[1], n, x, next_x, upcoming, 0, given[0])
+    )
 
 
 @inline

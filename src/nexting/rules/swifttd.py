@@ -21,7 +21,7 @@ class Weight(NamedTuple):
     u: float  # what the last input added to z
     h: float
     h_next: float
-    D: float  # how far the last update moved the last value; the same for every weight
+    D: float  # how far the last update moved the last value
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,7 @@ class SwiftTD(Rule):
     min_step_size: float = 1e-10
 
     traces: ClassVar[tuple[str, ...]] = ("z", "z_bar", "p", "u")
+    shared: ClassVar[tuple[str, ...]] = ("D",)
 
     def initial(self) -> Weight:
         return Weight(0.0, log(self.step_size), *[0.0] * 7)

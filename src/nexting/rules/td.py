@@ -1,4 +1,4 @@
-"""Semi-gradient TD(λ). Sutton and Barto (2018), sections 9.3 (λ = 0) and 12.2."""
+"""Semi-gradient TD(λ). Sutton and Barto (2018), sections 9.3 (λ = 0), 12.2 and 12.9."""
 
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
@@ -27,8 +27,8 @@ class TD(FixedStep):
         return Weight(w=0.0, z=0.0)
 
     def update(
-        self, s: Weight, x: float, error: float, previous_discount: float, t: float
+        self, s: Weight, x: float, error: float, ratio: float, previous_discount: float, t: float
     ) -> Weight:
         z = previous_discount * self.trace_decay * s.z
-        z = where(x != 0, x, z) if self.replacing else z + x
+        z = ratio * (where(x != 0, x, z) if self.replacing else z + x)
         return Weight(s.w + self.alpha(t) * error * z, z)

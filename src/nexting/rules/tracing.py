@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nexting.compiler.arithmetic import Tape, where
+from nexting.compiler.arithmetic import Node, Tape, where
 from nexting.compiler.program import Program
 from nexting.errors import InputError
 from nexting.rules.contract import Rule, learns_at_start
@@ -52,15 +52,15 @@ def initial_state(rule: Rule, width: int) -> Any:
     return s
 
 
-def requested(update: Any, tape: Tape, offered: dict[str, str]) -> dict[str, Any]:
-    """A symbol for each parameter that an update names, given the kind of each one on offer."""
+def requested(update: Any, tape: Tape, offered: dict[str, Node]) -> dict[str, Any]:
+    """A symbol for each parameter that an update names, given the leaves on offer."""
     wanted = list(inspect.signature(update).parameters)[1:]
     for name in set(wanted) - offered.keys():
         raise InputError(
             f"{type(update.__self__).__name__}.update asks for {name!r}, "
             f"but can have only: {', '.join(offered)}."
         )
-    return {name: tape.leaf(offered[name], name) for name in wanted}
+    return {name: tape.add(offered[name]) for name in wanted}
 
 
 def recorded(update: Any, tape: Tape, s: Any, given: dict[str, Any]) -> dict[str, Any]:
@@ -92,7 +92,9 @@ def trace(
     shared = {k: value for k, value in initial._asdict().items() if k in rule.shared}
     old = {field: tape.leaf("field", row) for row, field in enumerate(fields)}
     old |= {field: tape.leaf("shared", place) for place, field in enumerate(shared)}
-    offered = dict.fromkeys(INPUTS, "input") | dict.fromkeys(SIGNALS, "signal")
+    offered = {
+        key: Node("input" if key in INPUTS else "signal", (), key) for key in INPUTS + SIGNALS
+    }
     given = requested(rule.update, tape, offered)
     active = None
     if getattr(rule.update, "skips_inactive", False):

@@ -21,6 +21,12 @@ CLASSES = {
     "TD": "nexting.rules.td:TD",
     "TIDBD": "nexting.rules.tidbd:TIDBD",
     "TrueOnlineTD": "nexting.rules.true_online_td:TrueOnlineTD",
+    "TDC": "nexting.rules.tdc:TDC",
+    "GTD2": "nexting.rules.gtd2:GTD2",
+    "TDRC": "nexting.rules.tdrc:TDRC",
+    "EmphaticTD": "nexting.rules.emphatic_td:EmphaticTD",
+    "DifferentialTD": "nexting.rules.differential_td:DifferentialTD",
+    "UPGD": "nexting.rules.upgd:UPGD",
     "RuleState": "nexting.rules.state:RuleState",
     "RuleState32": "nexting.rules.state:RuleState32",
     # features
@@ -36,12 +42,14 @@ CLASSES = {
     "TileCoding": "nexting.features.tiles:TileCoding",
     # approximators
     "MLP": "nexting.approximators.mlp:MLP",
+    "TraceUnits": "nexting.approximators.trace_units:TraceUnits",
+    "ThresholdUnits": "nexting.approximators.threshold_units:ThresholdUnits",
+    "ContinualBackprop": "nexting.approximators.continual_backprop:ContinualBackprop",
+    "GenerateAndTest": "nexting.approximators.generate_and_test:GenerateAndTest",
     "Network": "nexting.approximators.network:Network",
     # learners
-    "Horde": "nexting.learners.value:Horde",
+    "Horde": "nexting.learners.horde:Horde",
     "Linear": "nexting.learners.linear:Linear",
-    "Returns": "nexting.learners.returns:Returns",
-    "Traces": "nexting.learners.traces:Traces",
     "ValueFunction": "nexting.learners.value:ValueFunction",
     "Weights": "nexting.learners.weights:Weights",
     # models
