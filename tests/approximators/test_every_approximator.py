@@ -65,7 +65,7 @@ def test_the_gradient_matches_finite_differences(features, outputs):
 
 
 @pytest.mark.parametrize(
-    "features", [nx.MLP(3, (16,)), nx.TraceUnits(3, 16), nx.ThresholdUnits(3, 64)]
+    "features", [nx.MLP(3, (16,)), nx.TraceUnits(3, 16), nx.ThresholdUnits(3, 64, threshold=0.7)]
 )
 @pytest.mark.parametrize("rule", [nx.Adam(0.01), nx.Autostep()])
 def test_it_learns_what_no_linear_model_can(rule, features):

@@ -46,6 +46,7 @@ RULES = [cls() for cls in built_in().values()]
 RULES += [UsersOwn(), nx.TD(trace_decay=0.9), nx.TD(trace_decay=0.9, replacing=True)]
 RULES += [nx.AutoTIDBD(0.5, trace_decay=0.7), nx.SwiftTD(0.05, trace_decay=0)]
 RULES += [nx.TIDBD(np.linspace(0.01, 0.05, 37), trace_decay=0.5), nx.NStepTD(3, nx.IDBD())]
+RULES += [nx.TDRC(np.linspace(0.01, 0.05, 37), trace_decay=0.5)]
 PER_WEIGHT = [r for r in RULES if isinstance(r, nx.Rule) and not isinstance(r, MatrixRule)]
 
 rng = np.random.default_rng(0)
@@ -126,6 +127,8 @@ def test_sparse_equals_dense_and_the_two_can_be_mixed(case):
     assert_allclose(case.many(model, layout=csr_array), expected, atol=1e-6)
     assert_allclose(model.weights, dense.weights, atol=1e-6)
     assert_allclose(model.step_sizes, dense.step_sizes, atol=1e-6)
+    for field in dense.rule_state.keys() & {"h", "v"}:
+        assert_allclose(model.rule_state[field], dense.rule_state[field], atol=1e-6)
     model, layouts = case.new(), (np.asarray, csr_array, np.asarray)
     parts = [case.many(model, slice(200 * k, 200 * k + 200), f) for k, f in enumerate(layouts)]
     assert_allclose(np.concatenate(parts), expected, atol=1e-6)

@@ -97,15 +97,14 @@ class Learner(Saveable):
         """Each weight's step size; for RLS, Kalman and LSTD, the diagonal of their matrix."""
         with self._reading():
             core = self.core
-            return self._shown(np.array([state.step_sizes()[core.columns] for state in core.rules]))
+            return self._shown(np.array([state.step_sizes(core.columns) for state in core.rules]))
 
     @property
     def rule_state(self) -> dict[str, Any]:
         """A copy of each field of the rule's state, by name, and of its `matrix` if it has one."""
         with self._reading():
-            states, columns = [state.current() for state in self.core.rules], self.core.columns
+            states = [state.current(self.core.columns) for state in self.core.rules]
             found = {name: np.array([s[name] for s in states], np.float64) for name in states[0]}
-            found = {name: v[:, columns] if v.ndim == 2 else v for name, v in found.items()}
             found["w"] = self.core.values()
         return {name.lstrip("_"): self._shown(values) for name, values in found.items()}
 

@@ -195,16 +195,6 @@ class Weights(Generic):
         for state, own in zip(self.rules, values, strict=False):
             state.rows[0, : self.width][self.columns] = own
 
-    def fields(self) -> list[dict[str, Floats]]:
-        """A copy of each rule's fields, in the order of the features."""
-        return [
-            {
-                name: (view[self.columns] if view.ndim == 1 else view).copy()
-                for name, view in state.fields().items()
-            }
-            for state in self.rules
-        ]
-
     def check_shapes(self, given: Sizes | None = None) -> Sizes:
         return {}  # they were checked field by field
 
@@ -217,7 +207,7 @@ class Weights(Generic):
             "supervised": self.supervised,
             "updates": self.updates,
             "has_diverged": self.row_size < 0,
-            "rules": self.fields(),
+            "rules": [state.copied(self.columns) for state in self.rules],
             "approximators": [{name: view.copy() for name, view in f.items()} for f in own if f],
         }
 

@@ -122,19 +122,24 @@ class AnyRuleState(Struct):
             views["_matrix"] = self.rows[self.matrix_at :, : self.width]
         return views
 
-    def current(self) -> dict[str, Floats]:
-        """`fields`, after any decay that weights have missed while they were skipped."""
-        fields = self.fields()
+    def copied(self, order: Any) -> dict[str, Floats]:
+        """A copy of `fields`, with the weights taken in this order."""
+        return {k: np.array(v[order] if v.ndim == 1 else v) for k, v in self.fields().items()}
+
+    def current(self, order: Any) -> dict[str, Floats]:
+        """Likewise, after any decay that weights have missed while they were skipped."""
+        fields = self.copied(order)
         if (updated := fields.pop(UPDATED, None)) is not None:
             for name, rate in self.compiled.inactive.decays.items():
-                fields[name] = fields[name] * rate ** (self.updates - updated)
+                fields[name] *= rate ** (self.updates - updated)
         return fields
 
-    def step_sizes(self) -> Floats:
+    def step_sizes(self, order: Any) -> Floats:
         """For a matrix rule, the matrix's diagonal."""
         if self.has_matrix:
             return np.diagonal(self.fields()["_matrix"]).copy()
-        return np.full(self.width, self.rule.step_sizes_of(self.current(), self.updates), float)
+        sizes = self.rule.step_sizes_of(self.current(order), self.updates)
+        return np.full(self.width, sizes, np.float64)
 
     def lazy(self) -> Self:
         """This state, in a form whose inactive weights can be skipped though they decay."""
@@ -157,8 +162,7 @@ class AnyRuleState(Struct):
         return {}  # they were checked field by field
 
     def __getstate__(self) -> dict[str, Any]:
-        fields = {name: values.copy() for name, values in self.fields().items()}
-        return {"rule": self.rule, "updates": self.updates, "fields": fields}
+        return {"rule": self.rule, "updates": self.updates, "fields": self.copied(slice(None))}
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
         AnyRuleState.__init__(self, saved["rule"], len(saved["fields"]["w"]))
