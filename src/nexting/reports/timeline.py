@@ -41,10 +41,11 @@ class Timeline(Saveable):
 
     def _add(self, values: Floats) -> None:
         stretches = np.arange(self.rows, self.rows + values.shape[1]) // self.span
+        in_all = np.bincount(stretches, minlength=STRETCHES)
         for sums, counts, series in zip(self.sums, self.counts, values, strict=True):
             known = np.abs(series) < LARGEST
-            np.add.at(sums, stretches[known], series[known])
-            counts += np.bincount(stretches[known], minlength=STRETCHES)
+            np.add.at(sums, stretches, np.where(known, series, 0))
+            counts += in_all - np.bincount(stretches[~known], minlength=STRETCHES)
         self.rows += values.shape[1]
 
     def _merge_neighbours(self) -> None:

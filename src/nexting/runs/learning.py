@@ -30,7 +30,7 @@ from nexting.runs.target import (
     marks_that_are_labels,
 )
 from nexting.tables.batches import TableBatch
-from nexting.tables.cells import frame_of
+from nexting.tables.cells import frame_of, without
 from nexting.tables.columns import NUMBER, ColumnType, Quotes
 from nexting.tables.names import fold, listed, matches, quoted
 from nexting.tables.options import ReadOptions
@@ -134,8 +134,7 @@ class Learning(TableRun):
             words = isinstance(cells[0], str)
             self.take_on(Problem.CLASSIFICATION if words else Problem.REGRESSION, BinaryLabels())
         y = self._targets(cells, rows)
-        others = [series for series in frame.get_columns() if series.name != self.target]
-        inputs = frame_of(others, len(frame))
+        inputs = without(frame, {self.target}.intersection(frame.columns))
         if not self.horizon:
             self.leaks.add(inputs, y)
         # A column that has had no value yet is not in the frame.
@@ -158,7 +157,8 @@ class Learning(TableRun):
 
     def _forecast(self, inputs: pl.DataFrame, y: Floats, part: slice) -> Floats:
         y = y[part]
-        inputs = inputs[part] if inputs.width else frame_of([], len(y))
+        if len(y) < len(inputs):
+            inputs = inputs[part] if inputs.width else frame_of([], len(y))
         if self.labels:
             forecasts = self.model.learn_many(inputs, y)[:, None]
         else:
@@ -172,7 +172,8 @@ class Learning(TableRun):
         later = rows - self.horizon if falling else rows + self.horizon
         about = {"for_row": later} if self.horizon else {"actual": y}
         said = dict(zip(("prediction", "lower", "upper"), forecasts.T, strict=False))
-        return pl.DataFrame({"row": rows, **about, **said}, nan_to_null=True)
+        columns = {"row": rows, **about, **said}.items()
+        return pl.DataFrame([pl.Series(name, values, nan_to_null=True) for name, values in columns])
 
     def no_predictions(self) -> pl.DataFrame:
         return self._lines(

@@ -11,6 +11,7 @@ from nexting.sources.bookmarks import Bookmark
 from nexting.sources.streams import Stream, undecodable
 
 LONGEST_LINE = 16 << 20
+SLICE_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -52,8 +53,14 @@ class Lines:
 
 def count_lines(data: bytes) -> int:
     """A last line with no line end counts too."""
-    ends = np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))
-    return int(ends) + (data[-1:] not in b"\n")
+    return count_bytes(data, "\n") + (data[-1:] not in b"\n")
+
+
+def count_bytes(data: bytes, character: str) -> int:
+    """Several times as quick as `data.count`. Slices keep the scratch memory in the cache."""
+    codes, code = np.frombuffer(data, np.uint8), ord(character)
+    starts = range(0, len(codes), SLICE_BYTES)
+    return sum(int(np.count_nonzero(codes[at : at + SLICE_BYTES] == code)) for at in starts)
 
 
 class Splitter:

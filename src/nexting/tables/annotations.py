@@ -13,7 +13,7 @@ SUMS = (
     r"(?:grand |sub-?)?"
     r"(?:total[es]?|totaal|sum|summe|som|suma|gesamt\w*|total général|итого|合計|合计)"
 )
-TOTALS = rf"(?i)^(?:{SUMS}|average|mean|mittelwert|moyenne)\b"
+TOTALS = rf"(?i:{SUMS}|average|mean|mittelwert|moyenne)(?:[\s:;,|\"(]|$)"
 
 is_sum = re.compile(rf"(?i){SUMS}:?").fullmatch
 _looks_like_unit = re.compile(

@@ -1,7 +1,7 @@
 """What a parser makes of a block of a file, and those cells cleaned of what marks them missing."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -61,6 +61,16 @@ def frame_of(columns: list[pl.Series], height: int) -> pl.DataFrame:
     return pl.DataFrame(columns) if columns else pl.DataFrame(height=height)
 
 
+def without(frame: pl.DataFrame, names: Collection[str]) -> pl.DataFrame:
+    """As `drop`, which takes some names for patterns, and time for each column that is kept."""
+    if len(names) == frame.width:
+        return pl.DataFrame(height=len(frame))
+    frame = frame.clone()
+    for name in names:
+        frame.drop_in_place(name)
+    return frame
+
+
 def rows_of(frame: pl.DataFrame, places: Indices) -> pl.DataFrame:
     return frame[places] if frame.width else pl.DataFrame(height=len(places))
 
@@ -91,7 +101,7 @@ def as_declared(cells: pl.Series) -> pl.Series:
 
 def unmarked(cells: pl.Series, name: str, context: Context, declared: bool) -> pl.Series:
     """Text without its padding, and with a null for each mark of a missing value."""
-    options, cells = context.options, cells.str.strip_chars()
+    options, cells = context.options, cells.str.strip_chars() if context.spaced else cells
     usual = ("", context.blank) if declared else MISSING_MARKS
     marked = cells.is_in(options.missing_text(name, usual))
     if options.missing_numbers:

@@ -73,6 +73,8 @@ class Context:
     commas: bool = False  # the file's first row has a decimal comma, and no decimal point
     declared: frozenset[str] = frozenset()  # the columns that the file says are text
     blank: str = ""  # how it writes a missing cell in those
+    spaced: bool = True  # False promises that no cell of a block is padded
+    accented: bool = True  # False promises that they are all ASCII
 
     def takes_plain_numbers(self, column: ColumnType) -> bool:
         """Whether a cell that is a plain float is just that, with nothing to learn from it."""

@@ -8,16 +8,16 @@ from io import BytesIO, StringIO
 import polars as pl
 
 from nexting.errors import InputError
-from nexting.sources.lines import LONGEST_LINE, Lines
+from nexting.sources.lines import LONGEST_LINE, Lines, count_bytes, count_lines
 from nexting.tables.annotations import TOTALS, is_note, is_sum, kinds_in
 from nexting.tables.cells import (
     Fault,
     Parsed,
     PlainNumbers,
     contains,
-    frame_of,
     is_full,
     text_frame,
+    without,
 )
 from nexting.tables.columns import DATE, TEXT
 from nexting.tables.header import SPACE, Layout, is_remark, split
@@ -25,6 +25,8 @@ from nexting.tables.names import MOST_COLUMNS
 
 SHORT = "had too few fields; the cells that they lacked counted as missing"
 LONG = "had too many fields to tell which was which, so all their cells counted as missing"
+_STRING: pl.DataType = pl.String()
+_FLOAT: pl.DataType = pl.Float64()
 FEWEST_SWALLOWED = 5  # lines of words within one pair of quotes, before they are taken for rows
 
 
@@ -37,12 +39,17 @@ class Delimited:
         self.kinds = kinds_in(layout.first_row)
         self.rows, self.has_sums = 0, False  # so far, and whether a word for a sum has led one
         self.fields = {name: index for index, name in enumerate(names) if name}
+        self.columns = [name or f"\0{index}" for index, name in enumerate(names)]
+        self.left_out = [column for column in self.columns if column not in self.fields]
         self.width = len(names)
         self.needed = max((i + 1 for i, name in enumerate(layout.names) if name), default=0)
         mark = rf"\x{ord(self.separator):02x}"
         field = rf'(?:"(?:[^"\n]|"")*"|[^"\n{mark}]*)'
         self.tidy_lines = rf"\A(?:{field}(?:{mark}{field})*\n)*\z"
-        self.blank_line = rf'(?m)^[\s"{mark}&&[^\n]]*\n'
+        comment, header = layout.comment or "```", [*map(pl.escape_regex, layout.header[:2]), ""]
+        self.suspect_start = rf"^\s*(?:# |{comment}|(?:{header[0]})?\s*$|{TOTALS})"
+        again = r'[\s"]*.[\s"]*'.join(header[:2]) or "\0"
+        self.suspect_line = rf'(?m)^[\s"{mark}&&[^\n]]*(?:\n|{again}|{TOTALS})'
 
     def parse(self, lines: Lines, plain: PlainNumbers, ended: bool) -> Parsed:
         floats = plain(list(self.fields))
@@ -60,52 +67,58 @@ class Delimited:
             return None
         if b'"' in data and not contains(lines.text(), self.tidy_lines):
             return None
-        if data.count(self.separator.encode(), 0, data.find(b"\n")) > MOST_COLUMNS:
+        separator, rows = self.separator.encode(), count_lines(data)
+        if data.count(separator, 0, data.find(b"\n")) > MOST_COLUMNS:
             return None  # Polars would make a column for each field of the first line
-        # Polars pads a short row in silence, so each row gets a last field that must be there.
-        data = data.replace(b"\n", self.separator.encode() + b"1\n")
-        if (len(data) - len(lines.data)) // 2 * self.width > len(lines.data):
+        if rows * self.width > len(data):
             return None  # too few bytes for full rows, and padding them could take any memory
         frame = self._read(data, floats) if floats else None
         if frame is None and (frame := self._read(data, ())) is None:
             return None
-        if frame.to_series(self.width).has_nulls() or self._has_row_to_skip(frame, lines):
+        if len(frame) != rows or self._has_short_row(frame, data):
             return None
-        columns = frame.get_columns()
-        kept = [columns[index].alias(name) for name, index in self.fields.items()]
-        return frame_of(kept, len(frame))
+        if self._has_row_to_skip(frame, lines):
+            return None
+        return without(frame, self.left_out)
 
     def _read(self, data: bytes, floats: Collection[str]) -> pl.DataFrame | None:
-        schema: dict[str, pl.DataType] = dict.fromkeys(map(str, range(self.width + 1)), pl.String())
-        schema.update({str(self.fields[name]): pl.Float64() for name in floats})
+        schema = dict.fromkeys(self.columns, _STRING) | dict.fromkeys(floats, _FLOAT)
+        # After a skipped line, Polars takes no first bytes for those of compression.
+        is_guarded = data[:1] in b"x(\x1f"
         try:
-            # The first line is skipped, so that Polars takes no first bytes for compression's.
             return pl.read_csv(
-                b"\n" + data,
+                b"\n" + data if is_guarded else data,
                 has_header=False,
-                skip_lines=1,
+                skip_lines=int(is_guarded),
                 schema=schema,
                 separator=self.separator,
-                null_values="NA" if floats else None,
+                null_values="NA" if floats and b"N" in data else None,
             )
         except pl.exceptions.PolarsError:
             return None
 
+    def _has_short_row(self, frame: pl.DataFrame, data: bytes) -> bool:
+        """Polars pads one in silence, so if a last cell is missing the separators are counted."""
+        if not frame.to_series(-1).has_nulls():
+            return False
+        separators = count_bytes(data, self.separator)
+        for cells in frame if b'"' in data else ():
+            if cells.dtype == pl.String:
+                separators -= int(
+                    cells.alias("").str.count_matches(self.separator, literal=True).sum()
+                )
+        return separators != len(frame) * (self.width - 1)
+
     def _has_row_to_skip(self, frame: pl.DataFrame, lines: Lines) -> bool:
         """Notes, bare separators or the header again. The first column shows if there may be."""
-        first, header = frame.to_series(0), self.layout.header
+        first = frame.to_series(0).alias("")
         if first.dtype == pl.String:
-            first = first.str.strip_chars().replace(list({"", *header[:1]}), None)
-            suspect = first.str.contains(f"{TOTALS}|^# |^{self.layout.comment or '```'}")
+            suspect = first.str.contains(self.suspect_start)
             if self.width > 1 and self.kinds[:1] != [TEXT] and frame.to_series(1).has_nulls():
                 suspect |= frame.to_series(1).is_null() & first.str.contains(r"^\pL")
             if suspect.any():
                 return True
-        if not first.has_nulls():
-            return False
-        again = r'[\s"]*.[\s"]*'.join(map(pl.escape_regex, header[:2])) or "\0"
-        led_by_totals = TOTALS.replace("^", rf"(?m)^[\s\"{pl.escape_regex(self.separator)}]+")
-        return contains(lines.text(), rf'{self.blank_line}|^[\s"]*{again}|{led_by_totals}')
+        return first.has_nulls() and contains(lines.text(), self.suspect_line)
 
     def _untidy(self, lines: Lines, ended: bool) -> Parsed:
         rows: list[list[str]] = []

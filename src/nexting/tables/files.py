@@ -24,8 +24,8 @@ from nexting.tables.options import ReadOptions
 from nexting.tables.schema import Schema
 from nexting.values.numbers import decimal_marks
 
-BLOCK_ROWS, BLOCK_CELLS = 16_000, 1 << 20  # enough to spread the fixed cost of each column
-LARGEST_BLOCK = 6 << 20
+BLOCK_ROWS, BLOCK_CELLS = 16_000, 1 << 21  # enough to spread the fixed cost of each column
+LARGEST_BLOCK = 16 << 20
 ROWS_TO_FIND_A_KEY = 1000
 CODE = r'(?m)(?:^|[,;\t| "])0[0-9]+(?:$|[,;\t| "])'
 PANDAS_INDEX = "__index_level_"
@@ -211,7 +211,10 @@ class TableFile:
             is_all = rows == len(parsed.frame)
             return lines.mark(end if is_all else int((parsed.ends or lines.ends())[rows - 1]))
 
-        return Cells(parsed.frame, self.context, mark, lines.share, parsed.faults, is_cut)
+        accented = not lines.data.isascii() or b"\\" in lines.data  # as JSON escapes them
+        spaced = accented or any(space in lines.data for space in (b" ", b"\t", b'"'))
+        context = replace(self.context, spaced=spaced, accented=accented)
+        return Cells(parsed.frame, context, mark, lines.share, parsed.faults, is_cut)
 
 
 def _decodable(lines: Lines) -> Lines:

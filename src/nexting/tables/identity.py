@@ -1,6 +1,7 @@
 """Digests of rows, which stay the same however an export spells and orders their cells."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -10,16 +11,14 @@ from nexting.compiler.jit import kernel
 from nexting.compiler.sparse import Floats
 from nexting.sources.digests import LABELLED, Digests, Mask, Words, digest_spans, mixed
 from nexting.tables import order
-from nexting.tables.cells import Cells, as_text, column_of
-from nexting.tables.columns import DATE, NUMBER, TEXT
+from nexting.tables.cells import Cells, column_of
+from nexting.tables.columns import DATE, NUMBER, ColumnType, Context, Stretch, read_column
 from nexting.tables.lookahead import runs_one_way
 from nexting.tables.options import ReadOptions
 from nexting.tables.schema import RowIdentity, Schema
+from nexting.values.dates import swappable
 from nexting.values.numbers import BOOLEANS, number_and_unit
 
-_ISO = (
-    r"^(\d{4}-\d\d-\d\d)(?:[T ]00:00(?::00(?:\.0+)?)?|[T ](\d\d:\d\d)(?::00|(:\d\d))?(?:\.0+)?)Z?$"
-)
 _TRUTHS = {
     spell(word): f"{value:g}"
     for word, value in BOOLEANS.items()
@@ -60,55 +59,64 @@ def has_target(frame: pl.DataFrame, schema: Schema, target: str) -> Mask:
 
 
 def series_digests(frame: pl.DataFrame, options: ReadOptions) -> Words:
-    digests = _summed(frame, options.series, options.series)
-    return digests | LABELLED if options.series else digests
+    """Odd numbers, or zeros if no column tells series apart."""
+    present = (name for name in options.series if name in frame.columns)
+    values = {name: _text_digests(column_of(frame, name)) for name in present}
+    return _summed(values, options.series, len(frame)) | np.uint64(bool(options.series))
 
 
-def row_digests(frame: pl.DataFrame, schema: Schema, options: ReadOptions) -> Digests:
+def row_digests(frame: pl.DataFrame, schema: Schema, context: Context) -> Digests:
     """Of cleaned cells."""
-    columns, target, times = schema.identity.columns, options.target, schema.identity.times
-    keyed = [name for name in columns if times and (name in times or name in options.series)]
-    others = [name for name in columns if name != target and name not in keyed]
-    keys = _summed(frame, keyed, columns)
-    unlabelled = keys + _summed(frame, others, columns)
-    labelled = unlabelled + _summed(frame, [target], [target]) | LABELLED
-    rows = np.where(has_target(frame, schema, target), labelled, unlabelled)
-    series, moments = series_digests(frame, options), np.full(len(frame), np.nan)
+    options, columns, times = context.options, schema.identity.columns, schema.identity.times
+    cells, height = frame.to_dict(), len(frame)
+    values = {n: _as_numbers(cells[n], schema.columns[n], context) for n in columns if n in cells}
+    target = {options.target: values.pop(options.target)} if options.target in values else {}
+    key = {n: values.pop(n) for n in (*times, *options.series) if times and n in values}
+    keys = _summed(key, columns, height)
+    unlabelled = keys + _summed(values, columns, height)
+    labelled = unlabelled + _summed(target, columns, height) | LABELLED
+    rows = np.where(has_target(frame, schema, options.target), labelled, unlabelled)
     time = options.time or next((n for n in times if schema.columns[n].kind == DATE), "")
-    if time in frame.columns and schema.columns[time].kind not in ("", TEXT):
-        moments = order.times_in(column_of(frame, time), schema.columns[time])
-    return Digests(rows, unlabelled, keys, series, moments)
+    moments = np.full(height, np.nan)
+    if time in key and len((column := schema.columns[time]).formats) < 2:
+        is_text = any(map(swappable, column.formats))
+        moments = order.times_in(column_of(frame, time), column) if is_text else key[time]
+    return Digests(rows, unlabelled, keys, series_digests(frame, options), moments)
 
 
-def _summed(frame: pl.DataFrame, names: Sequence[str], among: Sequence[str]) -> Words:
+def _summed(values: dict[str, Floats], among: Sequence[str], height: int) -> Words:
     """Even numbers. A cell counts by its value, and by its column's place `among` them all."""
-    columns, places = frame.to_dict(), {name: place for place, name in enumerate(among)}
-    present = [name for name in names if name in columns]
-    salts = mixed(np.array([places[name] + len(among) for name in present], np.uint64))
-    sums = np.zeros(len(frame), np.uint64)
-    if present:
-        numbers = pl.DataFrame(
-            [_as_numbers(columns[name]).alias(name) for name in present]
-        ).to_numpy()
-        _add_cells(np.require(numbers.T, np.float64, ["C", "W"]), salts, sums)
+    places, sums = {name: place for place, name in enumerate(among)}, np.zeros(height, np.uint64)
+    salts = mixed(np.array([places[name] for name in values], np.uint64))
+    for numbers, salt in zip(values.values(), salts, strict=True):
+        _add_cells(np.require(numbers, np.float64, ["C", "W"]), salt, sums)
     return sums << LABELLED
 
 
-def _as_numbers(cells: pl.Series) -> pl.Series:
-    """Each number as itself, and anything else as a digest of its text."""
-    if cells.dtype == pl.Float64:
-        return cells
-    text = as_text(cells.alias("")).replace(_TRUTHS).str.replace(_ISO, "$1$2$3")
-    ends = text.str.len_bytes().fill_null(0).cast(pl.Int64).cum_sum().to_numpy()
+def _as_numbers(cells: pl.Series, column: ColumnType, context: Context) -> Floats:
+    """Each number and time as itself, and anything else as a digest of its text."""
+    cells = cells.alias("")
+    if cells.dtype != pl.String:
+        ticks = cells if cells.dtype == pl.Float64 else cells.to_physical().cast(pl.Float64)
+        return np.asarray(ticks.to_numpy())
+    if column.kind == DATE and not swappable(column.formats[0]):  # which is always read alike
+        stretch = Stretch("", 0, np.zeros(len(cells), np.int64), {})
+        ((_, times),) = read_column(replace(column, final=True), cells, stretch, context)
+        return _as_numbers(times, column, context)
+    numbers = cells.replace(_TRUTHS) if column.kind == NUMBER else cells
+    numbers = numbers.cast(pl.Float64, strict=False)
+    return np.where(numbers.is_null().to_numpy(), _text_digests(cells), numbers.to_numpy())
+
+
+def _text_digests(text: pl.Series) -> Floats:
+    ends = np.cumsum(text.str.len_bytes().fill_null(0).to_numpy(), dtype=np.int64)
     digests = digest_spans(text.str.join("").item().encode(), ends) >> np.uint64(11)
-    numbers = text.cast(pl.Float64, strict=False).fill_null(pl.Series(digests.astype(np.float64)))
-    return numbers.set(text.is_null(), None)
+    return np.where(text.is_null().to_numpy(), np.nan, digests)
 
 
 @kernel
-def _add_cells(columns: Floats, salts: Words, sums: Words) -> None:
-    for j in range(len(columns)):
-        for t in range(len(sums)):
-            if columns[j, t] == columns[j, t]:
-                bits = np.float64(columns[j, t] + 0.0).view(np.uint64)  # -0 is 0
-                sums[t] += mix((bits ^ salts[j]) + GOLDEN)
+def _add_cells(numbers: Floats, salt: np.uint64, sums: Words) -> None:
+    for t in range(len(sums)):
+        if numbers[t] == numbers[t]:
+            bits = np.float64(numbers[t] + 0.0).view(np.uint64)  # -0 is 0
+            sums[t] += mix((bits ^ salt) + GOLDEN)

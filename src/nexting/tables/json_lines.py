@@ -10,7 +10,7 @@ from typing import Any
 import polars as pl
 
 from nexting.errors import InputError
-from nexting.sources.lines import Lines
+from nexting.sources.lines import Lines, count_bytes, count_lines
 from nexting.tables.cells import Parsed, PlainNumbers, contains, frame_of, is_full, text_frame
 from nexting.tables.names import check_width, quoted
 
@@ -50,22 +50,20 @@ class JsonLines:
         return self._any(lines) if frame is None else Parsed(frame, len(lines.data))
 
     def _alike(self, lines: Lines, plain: PlainNumbers) -> pl.DataFrame | None:
-        """By Polars, if every line has the first one's keys, in its order and with its types."""
-        text = lines.text()
+        """By Polars, if every line has the first one's keys, with its types."""
+        data = lines.data if lines.data.isascii() else lines.text().encode()
         try:
-            first = json.loads(text[: text.index("\n")])
+            first = json.loads(data[: data.index(b"\n")].decode())
             if not isinstance(first, dict) or not 0 < len(first) <= MOST_KEYS_ALIKE:
+                return None
+            if any(isinstance(value, dict | list) for value in first.values()):
                 return None
             names = dict(zip(first, self.rename(list(first)), strict=True))
             floats = {"", *plain(list(names.values()))}
             kinds = {key: _kind(value, names[key] in floats) for key, value in first.items()}
-            pairs = (
-                f"{pl.escape_regex(json.dumps(key, ensure_ascii=False))}: ?(?:null|{_VALUES[kind]})"
-                for key, kind in kinds.items()
-            )
-            if not contains(text, rf"\A(?:\{{{', ?'.join(pairs)}\}}\n)*\z"):
+            frame = pl.read_ndjson(data, schema=kinds)
+            if not (_is_full(frame, first, data) or contains(lines.text(), _lines_like(kinds))):
                 return None
-            frame = pl.read_ndjson(lines.data, schema=kinds)
         except (ValueError, RecursionError, pl.exceptions.PolarsError):
             return None
         columns = (series.alias(names[series.name]) for series in frame if names[series.name])
@@ -99,6 +97,25 @@ class JsonLines:
             return text_frame(columns, len(rows))
         except (UnicodeEncodeError, TypeError):
             raise InputError(f"{place} has a \\u escape that is half of a character.") from None
+
+
+def _is_full(frame: pl.DataFrame, first: dict[str, Any], data: bytes) -> bool:
+    """Whether each line has every key, and no quotes to spare for another or for other text."""
+    texts = [cells.dtype == pl.String for cells in frame]
+    if texts != [isinstance(value, str) for value in first.values()] or b"\\" in data:
+        return False
+    if any(cells.has_nulls() for cells in frame) or not data.endswith(b"\n"):
+        return False
+    quotes = 2 * len(frame) * (len(texts) + sum(texts))
+    return (count_lines(data), count_bytes(data, '"')) == (len(frame), quotes)
+
+
+def _lines_like(kinds: dict[str, Any]) -> str:
+    pairs = (
+        f"{pl.escape_regex(json.dumps(key, ensure_ascii=False))}: ?(?:null|{_VALUES[kind]})"
+        for key, kind in kinds.items()
+    )
+    return rf"\A(?:\{{{', ?'.join(pairs)}\}}\n)*\z"
 
 
 def _kind(value: object, plain: bool) -> Any:

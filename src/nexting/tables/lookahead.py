@@ -28,6 +28,12 @@ _names_a_day = re.compile(rf"\b({_DAYS}|datetime|timestamp|day)\b").search
 _names_an_id = re.compile(r"\b(id|no|number|serial|count|bytes)\b").search
 
 
+def is_ordinary_number(first: object, context: Context) -> bool:
+    """Whether a column's first value settles its type, as most do."""
+    is_small = isinstance(first, float) and abs(first) < SMALLEST_CLOCK
+    return is_small and first not in context.options.missing_numbers
+
+
 def first_type(cells: pl.Series, name: str, context: Context) -> ColumnType:
     """The type of a new column, from cells that are not missing."""
     options, cells = context.options, cells[:ROWS]
@@ -121,10 +127,11 @@ def runs_one_way(steps: Floats) -> bool:
     return bool(3 * min(forwards, backwards) <= max(forwards, backwards))
 
 
-def with_new_format(column: ColumnType, cell: str, given: str) -> ColumnType:
+def with_new_format(column: ColumnType, cells: pl.Series, given: str) -> ColumnType:
     """Another file may write its dates in another way."""
-    kind, formats = kind_of(cell, given)
-    fits = any(read_date(cell, text) for text in column.formats)
+    sample = cells[:FEWEST_TELLING]
+    kind, formats = kind_of(sample[0], given)
+    fits = any(read_date(cell, text) for cell in sample for text in column.formats)
     if kind != DATE or fits or (swappable(formats[0]) and swappable(column.formats[0])):
         return column
     return replace(column, formats=formats)

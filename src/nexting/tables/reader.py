@@ -16,7 +16,7 @@ from nexting.sources.seen import SeenRows
 from nexting.sources.streams import Name, is_file
 from nexting.tables import identity, names
 from nexting.tables.batches import Batcher, Rows, TableBatch
-from nexting.tables.cells import Cells, frame_of
+from nexting.tables.cells import Cells, without
 from nexting.tables.files import TableFile
 from nexting.tables.options import ReadOptions
 from nexting.tables.order import in_time_order
@@ -154,9 +154,10 @@ class _FileReader:
         if position and not schema.identity.columns:
             schema = replace(schema, identity=identity.choose_identity(schema, cells, frame))
         self.batcher.schema = replace(schema, header=self.file.header or schema.header)
-        digests = identity.row_digests(frame, schema, options) if position else None
-        if dropped := [n for wanted in options.drop for n in names.matches(wanted, frame.columns)]:
-            frame = frame_of([s for s in frame if s.name not in dropped], len(frame))
+        digests = identity.row_digests(frame, schema, cells.context) if position else None
+        frame = without(
+            frame, {n for name in options.drop for n in names.matches(name, frame.columns)}
+        )
         rows = Rows(frame, np.zeros(len(frame), np.int64), digests, self.source, cells.context)
         if not position or digests is None:
             return rows, None

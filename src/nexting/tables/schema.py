@@ -1,8 +1,10 @@
 """All that has been inferred about a table, and the typing of each new block by it."""
 
+import math
 import re
 from dataclasses import dataclass, field, replace
 from itertools import accumulate, pairwise
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -11,7 +13,14 @@ from nexting.compiler.sparse import Indices
 from nexting.errors import InputError
 from nexting.state import Settings
 from nexting.tables import lookahead, sentinels
-from nexting.tables.cells import as_declared, as_text, column_of, frame_of, unmarked, usable
+from nexting.tables.cells import (
+    as_declared,
+    as_text,
+    column_of,
+    unmarked,
+    usable,
+    without,
+)
 from nexting.tables.columns import (
     DATE,
     NUMBER,
@@ -28,7 +37,7 @@ from nexting.tables.options import ReadOptions
 from nexting.tables.sentinels import Extremes
 from nexting.values.dates import day_first
 
-_NEW = ColumnType()
+_NEW, _NUMBERS = ColumnType(), ColumnType(NUMBER)
 _names_time = re.compile(r"(unix.?)?(time(.?stamp)?|date(.?time)?|ts|epoch|year)", re.I).fullmatch
 
 
@@ -112,11 +121,16 @@ class Schema(Settings):
 
     def foreseen(self, cells: pl.DataFrame, context: Context, new_file: bool = False) -> "Schema":
         """With a type for each column that has its first values here."""
-        columns = dict.fromkeys([*self.columns, *cells.columns], _NEW) | self.columns
+        columns = self.columns | {name: _NEW for name in cells.columns if name not in self.columns}
         check_width(len(columns), "The input")
+        first: dict[str, Any] = {}
         for name in cells.columns:
             column = columns[name]
             if column.kind and not (column.kind == DATE and new_file):
+                continue
+            first = first or cells.row(0, named=True)
+            if not column.kind and lookahead.is_ordinary_number(first[name], context):
+                columns[name] = _NUMBERS
                 continue
             values = column_of(cells, name)
             if values.dtype == pl.String:
@@ -127,7 +141,7 @@ class Schema(Settings):
                 columns[name] = lookahead.first_type(values, name, context)
             elif values.dtype == pl.String:
                 given = context.options.date_format
-                columns[name] = lookahead.with_new_format(column, values[0], given)
+                columns[name] = lookahead.with_new_format(column, values, given)
             if name == context.options.time and columns[name].kind == TEXT:
                 raise InputError(
                     f"{quoted(name)} cannot be the time: it holds {quoted(values[0])}, which is "
@@ -137,8 +151,15 @@ class Schema(Settings):
 
     def cleaned(self, cells: pl.DataFrame, context: Context) -> pl.DataFrame:
         """With nulls for missing cells. Each column is text, or else has its kind's type."""
-        columns = [self._cleaned(column_of(cells, n), n, context).alias(n) for n in cells.columns]
-        return frame_of(columns, len(cells))
+        cleaned, has_marks = cells.clone(), bool(context.options.missing_numbers)
+        for place, (name, series) in enumerate(
+            zip(cells.columns, cells.get_columns(), strict=True)
+        ):
+            is_plain = isinstance(series.dtype, pl.Float64) and self.columns[name].kind == NUMBER
+            if not is_plain or has_marks or not math.isfinite(series.sum()):
+                series = self._cleaned(series.alias(""), name, context)
+                cleaned.replace_column(place, series.alias(name))
+        return cleaned
 
     def _cleaned(self, cells: pl.Series, name: str, context: Context) -> pl.Series:
         column, marks = self.columns[name], context.options.missing_numbers
@@ -158,63 +179,63 @@ class Schema(Settings):
         self, cells: pl.DataFrame, rows: Indices, context: Context, quotes: Quotes
     ) -> tuple["Schema", list[pl.DataFrame]]:
         """Cleaned cells as values: one frame, or several if a column changes kind among them."""
-        columns, counts, known = dict(self.columns), dict(self.counts), []
-        orders, extremes = dict(self.orders), dict(self.extremes)
-        for name in cells.columns:
-            parts = [series := column_of(cells, name)]
-            if not columns[name].kind:  # until then, a column has no type to be given in
-                continue
-            if series.dtype == pl.String:
+        columns, counts, pieces = dict(self.columns), dict(self.counts), {}
+        nulls = cells.null_count().row(0) if cells.width else ()
+        for name, dtype, missing in zip(cells.columns, cells.dtypes, nulls, strict=True):
+            if columns[name].kind and isinstance(dtype, pl.String):
                 stretch = Stretch(name, counts.get(name, 0), rows, quotes)
-                steps = read_column(columns[name], series, stretch, context)
-                columns[name], parts = _typed(list(steps), context.options.missing_numbers)
-            counts[name] = counts.get(name, 0) + series.count()
-            known.append([part.alias(name) for part in parts])
-            for part in parts:
-                is_number = part.dtype == pl.Float64
-                if part.dtype == pl.Datetime or (is_number and _names_time(name)):
-                    orders[name] = orders.get(name, TimeOrder()).after(part)
-                has_room = name in extremes or len(extremes) < sentinels.MOST_COLUMNS
-                if is_number and (has_room or name == context.options.target):
-                    extremes[name] = extremes.get(name, Extremes()).after(part)
-        schema = replace(self, columns=columns, counts=counts, orders=orders, extremes=extremes)
-        last_row = max(self.last_row, int(rows.max()))
-        return replace(schema, rows=self.rows + len(rows), last_row=last_row), _aligned(
-            known, len(rows)
-        )
+                steps = read_column(columns[name], column_of(cells, name), stretch, context)
+                columns[name], pieces[name] = _typed(list(steps), context)
+            counts[name] = counts.get(name, 0) + len(rows) - missing
+        # Until a column has a kind, it has no type to be given in.
+        frames = _aligned(without(cells, [n for n in cells.columns if not columns[n].kind]), pieces)
+        schema = replace(self, columns=columns, counts=counts, rows=self.rows + len(rows))
+        for frame in frames:
+            schema = schema._watching(frame, context.options.target)
+        return replace(schema, last_row=max(self.last_row, int(rows.max()))), frames
+
+    def _watching(self, frame: pl.DataFrame, target: str) -> "Schema":
+        """With the order of these times, and the extremes of these numbers, taken in."""
+        orders, extremes = dict(self.orders), dict(self.extremes)
+        for name, dtype in zip(frame.columns, frame.dtypes, strict=True):
+            is_number = isinstance(dtype, pl.Float64)
+            if isinstance(dtype, pl.Datetime) or (is_number and _names_time(name)):
+                orders[name] = orders.get(name, TimeOrder()).after(column_of(frame, name))
+            has_room = name in extremes or len(extremes) < sentinels.MOST_COLUMNS
+            if is_number and (has_room or name == target):
+                extremes[name] = extremes.get(name, Extremes()).after(column_of(frame, name))
+        return replace(self, orders=orders, extremes=extremes)
 
 
 def _typed(
-    steps: list[tuple[ColumnType, pl.Series]], marks: list[float]
+    steps: list[tuple[ColumnType, pl.Series]], context: Context
 ) -> tuple[ColumnType, list[pl.Series]]:
-    column, parts = steps[-1][0], _joined([part for _, part in steps])
-    kept = [usable(part, marks) for part in parts]
-    lost = sum(a.null_count() - b.null_count() for a, b in zip(kept, parts, strict=True))
-    return replace(column, unusable=column.unusable + lost), kept
+    """A column's values in as few pieces as their types allow. Accents are given one spelling."""
+    column, lost, pieces = steps[-1][0], 0, list[pl.Series]()
+    for piece in (piece for _, piece in steps if len(piece)):
+        if context.accented and piece.dtype == pl.String and _has_accents(piece):
+            piece = piece.str.normalize("NFC")
+        values = usable(piece, context.options.missing_numbers)
+        lost += values.null_count() - piece.null_count()
+        is_alike = pieces and pieces[-1].dtype == values.dtype
+        pieces.append(pl.concat([pieces.pop(), values]) if is_alike else values)
+    return replace(column, unusable=column.unusable + lost), pieces
 
 
-def _joined(parts: list[pl.Series]) -> list[pl.Series]:
-    """Neighbours of one type as one piece. Accents are given one spelling."""
-    joined: list[pl.Series] = []
-    for part in filter(len, parts):
-        if part.dtype == pl.String and part.str.len_bytes().sum() != part.str.len_chars().sum():
-            part = part.str.normalize("NFC")  # slow, and of no use on ASCII
-        if joined and joined[-1].dtype == part.dtype:
-            part = pl.concat([joined.pop(), part])
-        joined.append(part)
-    return joined
+def _has_accents(text: pl.Series) -> bool:
+    return text.str.len_bytes().sum() != text.str.len_chars().sum()
 
 
-def _aligned(columns: list[list[pl.Series]], height: int) -> list[pl.DataFrame]:
-    """Frames that end wherever a piece of any column does."""
-    ends = [list(accumulate(map(len, parts))) for parts in columns if len(parts) > 1]
-    if not ends:
-        return [frame_of([parts[0] for parts in columns], height)]
-    cuts = sorted({0}.union(*ends))
-    return [
-        pl.DataFrame([_stretch(parts, start, stop) for parts in columns])
-        for start, stop in pairwise(cuts)
-    ]
+def _aligned(frame: pl.DataFrame, pieces: dict[str, list[pl.Series]]) -> list[pl.DataFrame]:
+    """The frame with these columns in place, cut wherever a piece of any of them ends."""
+    cuts = {0, len(frame)}.union(*(accumulate(map(len, parts)) for parts in pieces.values()))
+    frames = []
+    for start, stop in pairwise(sorted(cuts)):
+        frames.append(frame[start:stop] if len(cuts) > 2 else frame)
+        for name, parts in pieces.items():
+            values = _stretch(parts, start, stop).alias(name)
+            frames[-1].replace_column(frame.get_column_index(name), values)
+    return frames
 
 
 def _stretch(parts: list[pl.Series], start: int, stop: int) -> pl.Series:
