@@ -16,6 +16,8 @@ def main() -> None:
     # Searching Numba's and Polars's modules for garbage, again and again and once more on leaving,
     # would take a fifth of a short run.
     gc.set_threshold(100_000)
+    # Its threads would spin through start-up, and the commands keep the cores busy themselves.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         status = run()
         signal.signal(signal.SIGINT, signal.SIG_IGN)

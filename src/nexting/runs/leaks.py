@@ -10,6 +10,7 @@ ROWS = 400
 FEWEST_ROWS = 24
 MOST_CANDIDATES = 1000
 MOST_PARTS = 8
+TINY = 1e-300
 ROUNDING = 1e-3  # of the target's spread
 
 
@@ -83,10 +84,10 @@ def _unexplained(X: Floats, y: Floats, chosen: list[int]) -> tuple[Floats, Float
     # A target that has hardly moved, as in a single step, is matched by chance.
     if len(table) < FEWEST_ROWS or np.count_nonzero(np.diff(table[:, 0])) < FEWEST_ROWS // 2:
         return None
-    counts = np.count_nonzero(~np.isnan(table), axis=0)
-    table = np.nan_to_num(table - np.nansum(table, axis=0) / counts)
-    table = np.nan_to_num(table / np.abs(table).max(axis=0))  # first, so that squares stay finite
-    table = np.nan_to_num(table / table.std(axis=0))
+    known = ~np.isnan(table)
+    table = np.where(known, table - table.sum(axis=0, where=known) / known.sum(axis=0), 0)
+    table /= np.abs(table).max(axis=0).clip(TINY)  # first, so that squares stay finite
+    table /= table.std(axis=0).clip(TINY)
     if chosen:
         basis = np.linalg.qr(table[:, 1:][:, chosen]).Q
         table -= basis @ (basis.T @ table)

@@ -13,6 +13,7 @@ import polars as pl
 from nexting.compiler.sparse import Indices
 from nexting.errors import InputError
 from nexting.runs.run import PREDICTIONS, Files, Outputs, Run
+from nexting.sources.following import BLOCK_BYTES
 from nexting.sources.streams import is_file
 from nexting.tables import descriptions
 from nexting.tables.batches import TableBatch
@@ -30,7 +31,7 @@ def preview(
     files: Files, options: ReadOptions, rows: int, only_named: bool = False
 ) -> Iterator[tuple[pl.DataFrame, Schema]]:
     """The first rows, as far as they are in files: a pipe cannot be read twice."""
-    reader = TableReader(options, encoding=files.encoding, only_named=only_named)
+    reader = TableReader(options, None, None, None, files.encoding, BLOCK_BYTES, only_named)
     with closing(reader.read(list(takewhile(is_file, files.inputs)))) as batches:
         for frame in (frame for batch in batches for frame in batch.frames):
             yield frame[:rows], reader.schema

@@ -13,6 +13,7 @@ from nexting.tables.columns import Context
 from nexting.values.missing import MISSING_MARKS
 
 MOST_CELLS, FEWEST_ROWS = 1 << 17, 50
+FEW_COLUMNS = 16
 
 PlainNumbers = Callable[[list[str]], list[str]]  # which of these columns may be parsed as floats
 Fault = tuple[str, int, int]  # what was wrong, on what line, and in which of the rows
@@ -63,8 +64,11 @@ def frame_of(columns: list[pl.Series], height: int) -> pl.DataFrame:
 
 def without(frame: pl.DataFrame, names: Collection[str]) -> pl.DataFrame:
     """As `drop`, which takes some names for patterns, and time for each column that is kept."""
-    if len(names) == frame.width:
-        return pl.DataFrame(height=len(frame))
+    if len(names) >= min(frame.width, FEW_COLUMNS):
+        gone = set(names)
+        return frame_of(
+            [cells for cells in frame.get_columns() if cells.name not in gone], len(frame)
+        )
     frame = frame.clone()
     for name in names:
         frame.drop_in_place(name)

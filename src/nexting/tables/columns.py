@@ -5,6 +5,7 @@ order, and only they can change what is known. So the result never depends on ho
 """
 
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, time
@@ -41,6 +42,9 @@ TYPES: dict[str, pl.DataType] = {
 }
 EVIDENCE = 40  # distinct cells, after which a column's kind is final
 LONGEST_WORD = 100
+
+_is_plain_number = re.compile(r"-?[0-9]+(\.[0-9]+)?").fullmatch
+_is_plain_name = re.compile(r"(?i)(?!true|false|kr|chf|ft)[a-z_][a-z0-9_]*").fullmatch
 
 Quotes = dict[tuple[str, int], str]  # cells that a warning may show, by column and row
 
@@ -86,8 +90,10 @@ class Context:
 @lru_cache(maxsize=1 << 12)
 def kind_of(cell: str, date_format: str = "") -> tuple[str, tuple[str, ...]]:
     """The kind of one cell, with the formats that fit it."""
-    if len(cell) > LONGEST_WORD:
+    if len(cell) > LONGEST_WORD or (not date_format and _is_plain_name(cell)):
         return TEXT, ()
+    if not date_format and _is_plain_number(cell):
+        return NUMBER, ()
     is_number = readings(cell) or cell.lower() in BOOLEANS
     if is_number and not (date_format and read_date(cell, date_format)):
         return NUMBER, ()
