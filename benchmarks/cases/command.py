@@ -93,6 +93,28 @@ def ours(shape: str, rows: int, form: str, *flags: str) -> float:
     return min(learn(table(shape, rows, form), *flags)[0] for _ in range(2))
 
 
+def series() -> float:
+    """A stacked export of hourly series."""
+    import polars as pl
+
+    learn(table("text", 100), "--rule=idbd")  # compiles
+    times = np.datetime64("2024-01-01", "ms") + np.arange(500).astype("timedelta64[h]")
+    names = np.char.add("S", np.arange(2000).astype(str))
+    y = np.random.default_rng(0).normal(size=MILLION).round(3)
+    frame = pl.DataFrame({"id": names.repeat(500), "time": np.tile(times, 2000), "y": y})
+    frame.write_csv(FOLDER / "series.csv", datetime_format="%F %T")
+    return min(learn(FOLDER / "series.csv", "--rule=idbd")[0] for _ in range(2))
+
+
+def with_state() -> float:
+    """Every row gets a digest, and the file a bookmark."""
+    seconds = []
+    for rows in 100, MILLION, MILLION:
+        (FOLDER / "state").unlink(missing_ok=True)
+        seconds.append(learn(table("numbers", rows), "--rule=idbd", f"--state={FOLDER}/state")[0])
+    return min(seconds[1:])
+
+
 def memory(millions: int) -> float:
     learn(table("numbers", 100))
     path = table("numbers", millions * MILLION)
@@ -138,9 +160,11 @@ COMPARISONS = [
     ),
     beside_vowpal_wabbit("1M rows × 20 numbers", "numbers", MILLION, target=1.5),
     beside_vowpal_wabbit("The same from a pipe", "numbers", MILLION, "pipe"),
-    beside_vowpal_wabbit("The same as JSON Lines", "numbers", MILLION, "jsonl"),
-    beside_vowpal_wabbit("1M rows × 10 categories and 2 numbers", "text", MILLION),
-    beside_vowpal_wabbit("10,000 rows × 2,000 numbers", "wide", 10_000),
+    beside_vowpal_wabbit("The same as JSON Lines", "numbers", MILLION, "jsonl", 1.5),
+    beside_vowpal_wabbit("1M rows × 10 categories and 2 numbers", "text", MILLION, target=2),
+    beside_vowpal_wabbit("10,000 rows × 2,000 numbers", "wide", 10_000, target=1),
+    Comparison("1M rows of 2,000 dated series, --rule idbd", Side(series)),
+    Comparison("1M rows × 20 numbers, --rule idbd and --state", Side(with_state)),
     Comparison("Peak memory, 1M rows", Side(memory, (1,)), unit="MB"),
     Comparison("Peak memory, 10M rows", Side(memory, (10,)), unit="MB"),
 ]

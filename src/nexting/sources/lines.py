@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -25,10 +26,15 @@ class Lines:
     start: Bookmark | None  # the place just before `data`, if places are being kept
     too_long: int = 0  # lines left out just before these
 
+    @cached_property
+    def count(self) -> int:
+        return count_lines(self.data)
+
     def mark(self, size: int) -> Bookmark | None:
         """The place after the first `size` bytes."""
         data = self.data[:size]
-        return self.start and self.start.plus(data, count_lines(data))
+        count = self.count if size == len(self.data) else count_lines(data)
+        return self.start and self.start.plus(data, count)
 
     def after(self, size: int) -> "Lines":
         """These lines without their first `size` bytes."""
@@ -121,7 +127,7 @@ class Splitter:
     def _take(self, data: bytes) -> Lines:
         stream = self.stream
         lines = Lines(data, stream.name, self.lines + 1, stream.share, self.place, self.too_long)
-        self._pass(data, count_lines(data))
+        self._pass(data, lines.count)
         self.too_long = 0
         return lines
 

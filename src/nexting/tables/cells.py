@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import numpy as np
 import polars as pl
@@ -107,10 +108,15 @@ def unmarked(cells: pl.Series, name: str, context: Context, declared: bool) -> p
     """Text without its padding, and with a null for each mark of a missing value."""
     options, cells = context.options, cells.str.strip_chars() if context.spaced else cells
     usual = ("", context.blank) if declared else MISSING_MARKS
-    marked = cells.is_in(options.missing_text(name, usual))
+    marked = cells.is_in(_as_list(*options.missing_text(name, usual)))
     if options.missing_numbers:
         marked |= cells.cast(pl.Float64, strict=False).is_in(options.missing_numbers)
     return cells.set(marked.fill_null(False), None) if marked.any() else cells
+
+
+@lru_cache(maxsize=16)
+def _as_list(*words: str) -> pl.Series:
+    return pl.Series(words).implode()
 
 
 def usable(cells: pl.Series, marks: list[float]) -> pl.Series:

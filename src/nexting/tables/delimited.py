@@ -8,7 +8,7 @@ from io import BytesIO, StringIO
 import polars as pl
 
 from nexting.errors import InputError
-from nexting.sources.lines import LONGEST_LINE, Lines, count_bytes, count_lines
+from nexting.sources.lines import LONGEST_LINE, Lines, count_bytes
 from nexting.tables.annotations import TOTALS, is_note, is_sum, kinds_in
 from nexting.tables.cells import (
     Fault,
@@ -67,7 +67,7 @@ class Delimited:
             return None
         if b'"' in data and not contains(lines.text(), self.tidy_lines):
             return None
-        separator, rows = self.separator.encode(), count_lines(data)
+        separator, rows = self.separator.encode(), lines.count
         if data.count(separator, 0, data.find(b"\n")) > MOST_COLUMNS:
             return None  # Polars would make a column for each field of the first line
         if rows * self.width > len(data):

@@ -10,7 +10,7 @@ from typing import Any
 import polars as pl
 
 from nexting.errors import InputError
-from nexting.sources.lines import Lines, count_bytes, count_lines
+from nexting.sources.lines import Lines, count_bytes
 from nexting.tables.cells import Parsed, PlainNumbers, contains, frame_of, is_full, text_frame
 from nexting.tables.names import check_width, quoted
 
@@ -62,7 +62,7 @@ class JsonLines:
             floats = {"", *plain(list(names.values()))}
             kinds = {key: _kind(value, names[key] in floats) for key, value in first.items()}
             frame = pl.read_ndjson(data, schema=kinds)
-            if not (_is_full(frame, first, data) or contains(lines.text(), _lines_like(kinds))):
+            if not (_is_full(frame, first, lines) or contains(lines.text(), _lines_like(kinds))):
                 return None
         except (ValueError, RecursionError, pl.exceptions.PolarsError):
             return None
@@ -99,15 +99,15 @@ class JsonLines:
             raise InputError(f"{place} has a \\u escape that is half of a character.") from None
 
 
-def _is_full(frame: pl.DataFrame, first: dict[str, Any], data: bytes) -> bool:
+def _is_full(frame: pl.DataFrame, first: dict[str, Any], lines: Lines) -> bool:
     """Whether each line has every key, and no quotes to spare for another or for other text."""
-    texts = [cells.dtype == pl.String for cells in frame]
+    data, texts = lines.data, [cells.dtype == pl.String for cells in frame]
     if texts != [isinstance(value, str) for value in first.values()] or b"\\" in data:
         return False
     if any(cells.has_nulls() for cells in frame) or not data.endswith(b"\n"):
         return False
     quotes = 2 * len(frame) * (len(texts) + sum(texts))
-    return (count_lines(data), count_bytes(data, '"')) == (len(frame), quotes)
+    return (lines.count, count_bytes(data, '"')) == (len(frame), quotes)
 
 
 def _lines_like(kinds: dict[str, Any]) -> str:

@@ -182,7 +182,8 @@ class Schema(Settings):
         columns, counts, pieces = dict(self.columns), dict(self.counts), {}
         nulls = cells.null_count().row(0) if cells.width else ()
         for name, dtype, missing in zip(cells.columns, cells.dtypes, nulls, strict=True):
-            if columns[name].kind and isinstance(dtype, pl.String):
+            is_read = columns[name].kind == TEXT and columns[name].final and not context.accented
+            if columns[name].kind and isinstance(dtype, pl.String) and not is_read:
                 stretch = Stretch(name, counts.get(name, 0), rows, quotes)
                 steps = read_column(columns[name], column_of(cells, name), stretch, context)
                 columns[name], pieces[name] = _typed(list(steps), context)
