@@ -108,8 +108,13 @@ def test_what_is_not_a_number(column, cell):
     assert column("1", "2", cell) == [1, 2, None]
 
 
+def test_a_later_cell_with_both_marks_settles_the_earlier_ones(read):
+    assert read(table_of(["1.824", "1.467,3"], ",")).column("x") == [1824, 1467.3]
+
+
 def test_three_digits_after_a_mark_follow_the_column(column):
     assert column("12,5", "1,234", "1.234", separator=";") == [12.5, 1.234, 1234]
+    assert column("12,5", "1.234") == [12.5, 1234]
     assert column("12.5", "1,234", "1.234", separator=";") == [12.5, 1234, 1.234]
     assert column.warnings == ""
 

@@ -68,6 +68,7 @@ VARIANTS = {
     "pandas index": lines("," + HEADER, *(f"{i},{line}" for i, line in enumerate(BODY))),
     "header repeated": lines(HEADER, BODY[0], HEADER, *BODY[1:]),
     "units": lines(HEADER, "°C,,W", *BODY),
+    "no units": lines(HEADER, "-,,-", *BODY),
     "a logger's units": lines(HEADER, "[m],state,[s]", "", "Avg,Smp,Avg", *BODY),
     "header over three rows": lines(HEADER, "Gauge 1,,Gauge 2", "Avg,,Max", *BODY),
     "commented header": lines("# y, by the hour", "# " + HEADER, *BODY),

@@ -30,7 +30,7 @@ def table_of(name, cells):
     return f"{name},y\n" + "".join(f"{cell},{row}\n" for row, cell in enumerate(cells))
 
 
-@pytest.mark.parametrize("name", ["Date", "recordedAt", "x"])
+@pytest.mark.parametrize("name", ["Date", "recordedAt", "time", "x"])
 @pytest.mark.parametrize("clock", CLOCKS)
 def test_a_numeric_clock_is_known_by_its_name_or_its_even_steps(read, clock, name):
     times, spell = CLOCKS[clock]

@@ -33,6 +33,8 @@ def is_words(row: Sequence[str]) -> bool:
 
 def header_rows(rows: Sequence[Sequence[str]], ended: bool) -> int | None:
     """How many rows of words lie between the names and the values. None if it is too soon."""
+    if rows and set(map(str.strip, rows[0])) == {"", "-"}:  # where no column has a unit
+        return 1
     words = sum(1 for _ in takewhile(is_words, rows[: MOST_UNIT_ROWS + 1]))
     if not 0 < words <= MOST_UNIT_ROWS:
         return 0

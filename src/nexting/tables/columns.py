@@ -84,7 +84,7 @@ class Context:
         """Whether a cell that is a plain float is just that, with nothing to learn from it."""
         if column.kind != NUMBER and (column.kind or self.options.date_format):
             return False
-        return (self.options.decimal or (column.decimal if self.semicolons else ".")) == "."
+        return (self.options.decimal or column.decimal or ("" if self.semicolons else ".")) == "."
 
 
 @lru_cache(maxsize=1 << 12)
@@ -210,7 +210,8 @@ class _Pass:
         """One of a number's readings."""
         column = self.column
         point, comma = values.get(".", math.nan), values.get(",", math.nan)
-        if point == comma or not ("," in cell or self.context.semicolons or self.options.decimal):
+        is_open = "," in cell or self.context.semicolons or self.options.decimal or column.decimal
+        if point == comma or not is_open:
             return values.get(".", comma)
         if len(values) == 1:
             (mark,) = values

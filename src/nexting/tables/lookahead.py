@@ -21,6 +21,8 @@ SMALLEST_CLOCK = 20_000  # 1954 in a spreadsheet
 YEARS = {SERIAL: (1954, 2060)}  # in which a number may be a time, unless its digits spell it
 UNIX_YEARS, DIGIT_YEARS = (1980, 2060), (1800, 2100)
 
+_has_points_and_a_comma = re.compile(r"\D*\d{1,3}(\.\d{3})+,\d+\D*").fullmatch
+
 _DAYS = "date|datum|fecha|yyyymm(dd)?(hh)?(mm)?(ss)?"
 _names_a_moment = re.compile(rf"\b({_DAYS}|time ?stamp|datetime|epoch|unix\w*|ts)\b| at$").search
 _names_a_time = re.compile(r"time\b|\b(t|ds|dt|day|month|period|utc|when|created|zeit)\b").search
@@ -69,6 +71,8 @@ def _type_of_text(cells: pl.Series, name: str, context: Context) -> ColumnType:
         return category
     if not is_target and name != context.options.time and _are_codes(words):
         return category
+    if column.kind == NUMBER and any(_has_points_and_a_comma(word) for word in words):
+        return replace(column, decimal=",")  # or an earlier 1.234 would pass for a fraction
     if not all(word[-1].isalpha() for word in words):
         return column
     # No cell is a bare number: these are all quantities, or else words that look like some.
@@ -102,13 +106,19 @@ def _clock_format(cells: pl.Series, name: str, is_the_time: bool) -> str:
             continue
         seconds = np.diff(moments.to_physical().to_numpy()) / 1e6
         if form == SERIAL:  # a meter's readings are of this size too
-            is_named = bool(_names_a_day(name))
-            may_tell &= bool(np.abs(seconds).min(initial=np.inf, where=seconds != 0) <= 3600)
+            is_timed = (may_tell or is_named) and _are_seconds_in_days(cells.to_numpy())
+            return form if is_timed or _names_a_day(name) else ""
         if form == spelled:  # ids count on where the calendar carries
             may_tell &= _most_common(steps) < _most_common(seconds) or len(text[0]) > 6
         if is_named or (may_tell and _is_regular(seconds)):
             return form
     return ""
+
+
+def _are_seconds_in_days(days: Floats) -> bool:
+    """Whole seconds make long fractions of a day, which few other quantities have."""
+    seconds, is_long = days * 86_400, days != days.round(4)
+    return bool(is_long.sum() > 2 and np.abs(seconds - seconds.round()).max() < 0.05)
 
 
 def _most_common(steps: Floats) -> int:

@@ -110,8 +110,8 @@ class _FileReader:
         yield from self.overlap.remarks() if self.overlap else ()
         if self.torn_line:
             yield (
-                f"Line {self.torn_line:,} of {self.source.name} has grown, but it was learned as a "
-                "whole row before other files' rows. The added text was left out."
+                f"Line {self.torn_line:,} of {self.source.name} has grown since it was learned as "
+                "a whole row, which can no longer be undone. The added text was left out."
             )
 
     def _mend_torn_line(self) -> None:
