@@ -1,6 +1,6 @@
 """How far a file has been read. Files are known by content, so may be renamed or zipped."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 from zlib import crc32
@@ -43,10 +43,11 @@ class Found(NamedTuple):
     torn: bool  # the last line that was read has since been made longer
 
 
-def find(marks: Iterable[Bookmark], chunks: Iterator[bytes]) -> tuple[list[Found], list[Bookmark]]:
+def find(marks: list[Bookmark], chunks: Iterator[bytes]) -> tuple[list[Found], list[Bookmark]]:
     """The marks that lie in the text, the furthest last, and those of files that opened alike."""
     text = _Scan(chunks)
-    alike = [m for m in sorted(marks, key=lambda m: m.opening.size) if text.opens(m.opening)]
+    openings = text.checksums({mark.opening.size for mark in marks})
+    alike = [mark for mark in marks if openings.get(mark.opening.size) == mark.opening.checksum]
     ordered = sorted(alike, key=lambda mark: mark.read.size)
     return [Found(m, text.is_within_line()) for m in ordered if text.starts_with(m.read)], alike
 
@@ -57,14 +58,18 @@ class _Scan:
     def __init__(self, chunks: Iterator[bytes]) -> None:
         self.chunks = chunks
         self.head = self.last = b""
-        self.head_prefix = self.prefix = Prefix()
+        self.prefix = Prefix()
         self.rest: memoryview | None = None
 
-    def opens(self, opening: Prefix) -> bool:
-        while len(self.head) < opening.size and (chunk := next(self.chunks, b"")):
+    def checksums(self, sizes: set[int]) -> dict[int, int]:
+        """Those of its first so many bytes, as far as it has them. Ask this first."""
+        while len(self.head) < max(sizes, default=0) and (chunk := next(self.chunks, b"")):
             self.head += chunk
-        self.head_prefix = self.head_prefix.plus(self.head[self.head_prefix.size : opening.size])
-        return self.head_prefix == opening
+        found, done, checksum = {}, 0, 0
+        for size in sorted(size for size in sizes if size <= len(self.head)):
+            found[size] = checksum = crc32(self.head[done:size], checksum)
+            done = size
+        return found
 
     def starts_with(self, prefix: Prefix) -> bool:
         while (lacking := prefix.size - self.prefix.size) and (rest := self._rest()):

@@ -169,7 +169,7 @@ class Source:
         if self.stream.is_file and marks:
             with closing(self._text()) as text:
                 # A copy that is read beside its original is another file.
-                idle = (mark for mark in marks if mark.serial not in follower.reading)
+                idle = [mark for mark in marks if mark.serial not in follower.reading]
                 self.found, alike = find(idle, text)
             place = _place(self.path)
             self.namesake = any(mark.path == place for mark in marks)
