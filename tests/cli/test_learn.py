@@ -112,6 +112,35 @@ def test_two_labels_mean_classification(no, yes, positive):
     assert summary["errors"]["nexting"]["accuracy"] > 0.85
 
 
+@pytest.mark.parametrize("form", ["csv", "ndjson", "parquet"])
+def test_beside_one_other_word_none_is_a_label(form):
+    frame = labelled("None", "Fault")
+    getattr(frame, f"write_{form}")("in")
+    summary = nexting("learn", "in", "--target=y", "--json").json
+    assert summary["targets"] == 300
+    assert {summary["positive"], summary["negative"]} == {"none", "fault"}
+
+
+def test_beside_two_other_words_none_is_missing():
+    assert learn(pl.DataFrame({"y": ["None", "yes", "no", "None"]})).json["targets"] == 2
+
+
+def test_a_newest_first_file_gives_the_same_predictions_under_its_own_row_numbers():
+    frame = stream().with_columns(day=pl.date(2024, 1, 1) + pl.duration(days=pl.int_range(300)))
+    forwards, backwards = (predictions(f, "--horizon=2")[1] for f in (frame, frame.reverse()))
+    assert backwards["prediction"].to_list() == forwards["prediction"].to_list()
+    assert backwards["row"].to_list() == list(range(300, 0, -1))
+    assert backwards["for_row"].to_list() == list(range(298, -2, -1))
+
+
+def test_overlapping_files_in_one_run_are_learned_once():
+    frame = stream()
+    parts = saved(frame[:200], "a.csv"), saved(frame[150:], "b.csv")
+    result = nexting("learn", *parts, "--target=y", "--predictions=both.csv")
+    assert "300 rows, leaving out 50 that had been read in another file." in result.out
+    assert pl.read_csv("both.csv").equals(predictions(frame)[1])
+
+
 def test_of_two_other_words_the_second_is_1_unless_the_user_says():
     frame = pl.DataFrame({"y": ["cat", "dog", "Cat", None]})
     summary, lines = predictions(frame)

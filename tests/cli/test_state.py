@@ -1,12 +1,14 @@
 """`--state`: a resumed run is the unbroken run, however the first one ended."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
 import sys
 from pathlib import Path
 
+import polars as pl
 import pytest
 from command_helpers import line_count, nexting, process, saved, stream, wait_for
 from table_helpers import piped, write
@@ -121,6 +123,35 @@ def test_flags_are_remembered_and_a_date_format_can_be_given_later():
         "y": {"kind": "number", "missing": 1},
         "day": {"kind": "date", "missing": 0, "formats": ["%m/%d/%Y"]},
     }
+
+
+def test_a_late_target_is_learned_and_adds_no_row_or_line():
+    frame = stream()
+    gappy = frame.with_columns(y=pl.when(pl.int_range(300) != 100).then("y"))
+    assert nexting(*LEARN, saved(gappy, "in.csv"), *KEEP, "--json").json["targets"] == 299
+    summary = nexting(*LEARN, saved(frame, "in.csv"), *KEEP, "--json").json
+    assert (summary["rows"], summary["targets"], line_count(OUT)) == (300, 300, 301)
+    assert summary["columns"]["y"]["missing"] == 0
+
+
+def test_a_state_holds_no_cell_of_text():
+    text = "note,x,y\n" + "".join(f"secret {i % 3},{i or 'classified'},{i}\n" for i in range(9))
+    result = nexting(*LEARN, write(Path("in.csv"), text + "confidential,1,"), *KEEP)
+    assert "The first is 'classified', in row 1." in result.out
+    assert not re.search(b"secret|classified|confidential", Path("state").read_bytes())
+    assert "The first is in row 1." in nexting("inspect", "state").out
+
+
+@posix_only
+def test_a_follower_killed_just_after_a_rotation_loses_and_repeats_nothing():
+    frame, log = stream(200), Path("in.csv")
+    with process(*LEARN, saved(frame[:100], log), "--follow", *KEEP):
+        wait_for(lambda: line_count(OUT) == 101)
+        saved(frame[:150], log).rename("in.csv.1")
+        saved(frame[150:170], log)
+        wait_for(lambda: line_count(OUT) == 171)
+    assert nexting(*LEARN, saved(frame[150:], log), *KEEP).status == 0
+    assert OUT.read_text() == unbroken(frame)
 
 
 def test_the_model_in_a_state_goes_on_in_python():

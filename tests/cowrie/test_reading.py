@@ -1,3 +1,4 @@
+import bz2
 import gzip
 import json
 import os
@@ -44,6 +45,25 @@ def test_a_folder_is_read_without_its_other_files_or_copies(tmp_path, clean):
     assert predictions(tmp_path, folder) == clean
     passed_over = "a-stale-copy.json", "cowrie.json.1.gz", "cowrie.log"
     assert sorted(command(folder)["files_passed_over"]) == [str(folder / n) for n in passed_over]
+
+
+@pytest.mark.parametrize("runs", ["joined a b", "a b, joined", "joined, b a", "a, joined b"])
+def test_a_joined_log_and_its_parts_are_learned_once(tmp_path, clean, runs):
+    lines = generated()
+    for name, part in ("a", lines[:300]), ("b", lines[300:]), ("joined", lines):
+        write(tmp_path / name, part)
+    for names in runs.split(", "):
+        paths = [tmp_path / name for name in names.split()]
+        rows = predictions(tmp_path, *paths, "--state", tmp_path / "state")
+    assert rows == clean
+
+
+def test_a_damaged_archive_in_a_folder_is_named_and_passed_over(tmp_path, clean):
+    (folder := tmp_path / "logs").mkdir()
+    write(folder / "cowrie.json.1.bz2", [bz2.compress(b"".join(generated()), 1)])
+    write(folder / "cowrie.json.2.bz2", [bz2.compress(b"".join(generated()), 1)[:30], bytes(99)])
+    assert predictions(tmp_path, folder) == clean
+    assert "damaged" in command(folder)["files_passed_over"][str(folder / "cowrie.json.2.bz2")]
 
 
 def test_files_that_overlap_in_time_are_merged(tmp_path, clean):
@@ -127,7 +147,7 @@ def test_a_damaged_file_is_an_error_that_keeps_what_was_learned(tmp_path, clean,
     ("arguments", "cause"),
     [
         (["table.csv"], "no Cowrie events"),
-        (["array.json"], "no Cowrie events"),
+        (["array.json"], "is a JSON array"),
         (["absent.json"], "absent.json"),
         (["empty"], "no Cowrie log"),
         (["--follow"], "needs a log"),

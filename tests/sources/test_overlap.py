@@ -85,9 +85,9 @@ def test_one_shared_row_is_enough_if_it_has_a_time(run):
 
 
 def test_a_file_is_known_when_zipped_respelled_or_named_twice(run, tmp_path):
-    run.on("x,y\n1,0\n1,1\n")
-    assert run.on(gzip.compress(b"x,y\r\n1,0\r\n1,1\r\n1,2\r\n"), "a.gz") == [2]
-    assert run.on("Exported at noon\ny;new;x\n0;a;1\n1.0;a;1\n2;a;1.0\n3;a;1\n") == [3]
+    run.on("x,y\n1,9\n1,0\n1,1\n")
+    assert run.on(gzip.compress(b"x,y\r\n1,9\r\n1,0\r\n1,1\r\n1,2\r\n"), "a.gz") == [2]
+    assert run.on("Exported at noon\ny;new;x\n9;a;1\n0;a;1\n1.0;a;1\n2;a;1.0\n3;a;1\n") == [3]
     twice = write(tmp_path / "twice", "x,y\n5,6\n")
     assert run.read(twice, twice) == [6]
 
@@ -111,10 +111,28 @@ def test_rows_that_repeat_by_chance_are_all_learned(run, seed):
     assert run.targets == learned
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_readings_that_seldom_change_are_all_learned(run, seed):
+    draw, readings = random.Random(seed), [0]
+    for day, rows in enumerate([70, 60, 200, 13, 61, 200]):
+        for _ in range(rows):
+            readings.append(draw.randrange(3) if draw.random() < 0.05 else readings[-1])
+        run.on("y\n" + "".join(f"{y}\n" for y in readings[-rows:]), f"day {day}")
+    assert run.targets == readings[1:]
+
+
+def test_a_pattern_that_goes_on_in_another_file_is_learned(run):
+    for start, stop in (0, 71), (71, 130), (130, 300):
+        run.on("x,y\n" + "".join(f"{i % 7},{i % 5}\n" for i in range(start, stop)), f"{start}")
+    assert len(run.rows) == 300
+
+
 def test_a_sensor_that_stands_still_loses_no_reading(run):
     run.on("y\n" + "5\n" * 100)
     assert run.on("y\n" + "5\n" * 130) == [5] * 30
     assert run.on("y\n" + "5\n" * 60 + "6\n", "next") == [5] * 60 + [6]
+    assert run.on("y\n" + "5\n" * 130, "the day after") == [5] * 130
+    assert run.on("y\n" + "5\n" * 130, "the day after") == []
 
 
 def test_another_sensor_with_the_same_times_is_learned_whole(run):
@@ -204,6 +222,15 @@ def test_a_cut_line_is_learned_once_whole(run, kind, cut, start):
     run.on(export(range(100), kind)[:-cut])
     run.on(export(range(start, 102), kind))
     assert run.targets == targets(range(102), kind)
+
+
+@every_kind
+@pytest.mark.parametrize("cut", [1, 3, 9])
+def test_an_export_that_is_caught_half_written_adds_nothing(run, kind, cut):
+    run.on(export(range(200), kind))
+    assert run.on(export(range(20, 120), kind)[:-cut]) == []
+    assert run.on(export(range(20, 210), kind)) == targets(range(200, 210), kind)
+    assert run.remarks == ""
 
 
 def test_a_last_line_with_no_line_end_stays_learned(run):

@@ -168,6 +168,7 @@ def test_a_run_can_pin_columns_as_text_or_as_the_time(read):
     first, second = read(text, series=("shop",), time="n", text=("y",)).rows
     assert (first, second["shop"]) == ({"shop": "1", "n": 0, "k": 1.7e9, "y": "2.0"}, "1.0")
     assert read(text, time="k").column("k")[0] == datetime(2023, 11, 14, 22, 13, 20)
+    assert read("land,y\nNA,1\n", series=("land",)).column("land") == ["NA"]
     with pytest.raises(InputError, match="'n' cannot be the time: it holds 'soon'"):
         read("n,y\nsoon,1\n", time="n")
 

@@ -1,20 +1,57 @@
 """Finding some rows among known ones, by their digests. A result has each row's place there."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from nexting.compiler.jit import kernel
 from nexting.compiler.sparse import Indices
-from nexting.sources.digests import Words, is_among, run_digests
+from nexting.sources.digests import Mask, Words, is_among, is_unique, run_digests
+from nexting.sources.seen import SAMPLE_ROWS
 
 NOWHERE = -1
 UNLIKELY = 0.01
-MOST_CHANCE = 0.25  # that one more row matches, beyond twice the next best run
+SELDOM = 0.05  # the share of repeats, below which dated rows are matched one by one
+FEWEST_SCATTERED = 20
+FEWEST_CHANGES = 24  # from row to row within a sample, or chance could match it
 SEED_ROWS = 2, 8, 32, 128
+COMMON = 0.25  # a share of runs that repeat
+SHORT_RUN = 8
 FEWEST_DOUBTFUL = 32
 
 
 def repeat_share(digests: Words) -> float:
     return np.count_nonzero(np.diff(np.sort(digests)) == 0) / max(1, len(digests))
+
+
+def changes_in(digests: Words) -> Mask:
+    """Which rows differ from the one before. The first does."""
+    return np.append(True, digests[1:] != digests[:-1])[: len(digests)]
+
+
+class Chance:
+    """How likely unrelated rows are to match, by a Markov chain fitted to some of them.
+
+    A reading that stands still matches for as long as it likes, so only changes are evidence.
+    """
+
+    def __init__(self, *samples: Words) -> None:
+        changed = [rows[changes_in(rows)] for rows in samples]
+        size, pairs = sum(map(len, samples)), sum(len(s) * (len(s) - 1) / 2 for s in samples)
+        self.of_one = (_equal_pairs(samples) + 1) / (pairs + 1)
+        self.rate = sum(map(len, changed)) / size  # of change
+        alike = _equal_pairs([run_digests(rows, 2) for rows in changed])
+        self.of_change = self.rate * (alike + self.of_one**0.5) / (_equal_pairs(changed) + 1)
+
+    def of_run(self, rows: Words, places: int) -> float:
+        """That these rows match at one of so many places. One place is where they would follow."""
+        first = places * self.of_one if places > 1 else max(self.of_one, 1 - self.rate) / self.rate
+        return float(first * self.of_change ** (np.count_nonzero(changes_in(rows)) - 1))
+
+
+def _equal_pairs(samples: Sequence[Words]) -> float:
+    counts = np.concatenate([np.unique(rows, return_counts=True)[1] for rows in samples])
+    return float(counts @ (counts - 1) / 2)
 
 
 def by_content(rows: Words, known: Words) -> Indices:
@@ -41,11 +78,8 @@ def by_runs(
     Also says whether most rows repeat the last known ones, but in a way that chance could too.
     """
     places = np.full(len(rows), NOWHERE)
-    repeats, size = max(repeat_share(known), repeat_share(rows)), len(known) + len(rows)
-    chance = min(MOST_CHANCE, repeats + 1 / (len(known) + 1))  # of a match with some known row
-    chance_of_one = min(chance, repeats + 4 / size**2)  # as no two of so many rows are alike
+    chance, seeds = Chance(known, rows), _seeds(rows, known)
     is_last = np.append(files[1:] != files[:-1], True)
-    seeds = _seeds(rows, known)
 
     def extend(row: int, place: int) -> int:
         size = min(len(rows) - row, len(known) - place)
@@ -61,18 +95,19 @@ def by_runs(
         lengths = _common_lengths(rows[row:], known)
         place = int(lengths.argmax())
         length, lengths[place] = int(lengths[place]), 0
-        # A run that could have begun anywhere has had many chances.
+        rival, run = int(lengths.max()), rows[row : row + length]
         goes_on = row == 0 and length and is_last[place + length - 1]
-        is_tied = goes_on or length == len(rows) or (row and places[row - 1] != NOWHERE)
-        surplus = length - 2 * int(lengths.max())
-        odds = (chance_of_one if goes_on else chance) ** max(0, surplus)
-        if odds * (1 if is_tied else len(rows)) < UNLIKELY:
+        is_tied = row == 0 or places[row - 1] != NOWHERE
+        starts = 1 if goes_on else len(known) * (1 if is_tied else len(rows))
+        stands_out = length > (2 * rival if rival > SHORT_RUN else rival)
+        if stands_out and chance.of_run(run, starts) < UNLIKELY:
             row = extend(row, place)
             continue
         if row == 0 and length >= max(FEWEST_DOUBTFUL, len(rows) / 2):
             lengths[place] = length
             ends = np.arange(len(known)) + lengths
-            doubt = bool((ends[2 * lengths >= len(rows)] == len(known)).any())
+            is_pattern = changes_in(run).sum() > 2 or changes_in(known).sum() == 1
+            doubt = is_pattern and bool((ends[2 * lengths >= len(rows)] == len(known)).any())
         later = np.searchsorted(seeds, row + max(1, length))
         row = int(seeds[later]) if later < len(seeds) else len(rows)
     return places, doubt
@@ -81,7 +116,7 @@ def by_runs(
 def _seeds(rows: Words, known: Words) -> Indices:
     """Where a known run starts that is too long to be common."""
     for length in SEED_ROWS:
-        if repeat_share(run_digests(known, max(1, length // 4))) < MOST_CHANCE:
+        if repeat_share(run_digests(known, max(1, length // 4))) < COMMON:
             return np.flatnonzero(is_among(run_digests(rows, length), run_digests(known, length)))
     return np.zeros(0, np.int64)
 
@@ -107,7 +142,7 @@ def _z_algorithm(items: Words, lengths: Indices) -> None:
             left, right = at, at + length
 
 
-def along(places: Indices, start: int, groups: np.ndarray) -> tuple[Indices, Indices]:
+def _along(places: Indices, start: int, groups: np.ndarray) -> tuple[Indices, Indices]:
     """For each unplaced row, a free place at its distance from the last placed row, or the next.
 
     The rows before the first placed one count from `start`, unless that is nowhere. A place must
@@ -126,3 +161,53 @@ def along(places: Indices, start: int, groups: np.ndarray) -> tuple[Indices, Ind
         guess[~free[guess] | (groups[guess] != groups[anchor.clip(max=size - 1)])] = NOWHERE
     backwards[np.isin(backwards, onwards) & (backwards != onwards)] = NOWHERE
     return onwards, backwards
+
+
+def replaced(
+    row_keys: Words,
+    places: Indices,
+    start: int,
+    keys: Words,
+    files: np.ndarray,
+    are_provisional: Mask,
+) -> Indices:
+    """An unknown row in the place of a known one that has gone is that row, changed."""
+    onwards, backwards = _along(places, start, np.zeros_like(files))
+    found = np.where(are_provisional[onwards], onwards, NOWHERE)
+    if row_keys.any():
+        # Where series share their times, both neighbours must agree, or only later times follow.
+        last_run = np.flatnonzero(changes_in(keys))[-1]
+        is_last = np.cumsum((places != NOWHERE)[::-1])[::-1] == 0
+        at_the_end = (onwards >= last_run) & is_last & (row_keys[-1] not in keys)
+        is_sure = (onwards == backwards) | at_the_end | (repeat_share(keys) < SELDOM)
+        guesses = [
+            np.where(is_sure & (keys[g] == row_keys), g, NOWHERE) for g in (onwards, backwards)
+        ]
+    else:
+        guesses = list(_along(places, start, files))
+    for guess in guesses:
+        found = np.where(found == NOWHERE, guess, found)
+    return found
+
+
+def tell_rows_apart(keys: Words) -> bool:
+    """Times do if they seldom repeat, or come again for each series, but not if they are coarse."""
+    distinct = keys[changes_in(keys)]
+    return bool(keys.any()) and (repeat_share(keys) < SELDOM or repeat_share(distinct) > 0)
+
+
+def is_scattered(places: Indices, chance: float) -> bool:
+    """Whether far more rows are known than by chance, and not in runs, as after a new sorting."""
+    starts = np.count_nonzero((places != NOWHERE) & (np.diff(places, prepend=NOWHERE) != 1))
+    return bool(starts >= FEWEST_SCATTERED + 10 * chance * len(places))
+
+
+def shifts_by_samples(rows: Words, runs: Words, samples: Words, indices: Indices) -> set[int]:
+    """The index that the first row has, by each sample that is among the rows' `runs`."""
+    if not len(hits := np.flatnonzero(is_among(runs, samples))):
+        return set()
+    changes = np.cumsum(changes_in(rows))
+    varied = changes[hits + SAMPLE_ROWS - 1] - changes[hits] >= FEWEST_CHANGES
+    hits = hits[varied & is_unique(runs)[hits]]
+    places = by_content(runs[hits], samples)
+    return set((indices[places] - hits)[is_unique(samples)[places]].tolist())

@@ -48,7 +48,7 @@ class Follower:
     def watch(self, log: Name) -> None:
         """Note which rotated files are there already, and so were not asked for."""
         place, position = _place(log), self.position
-        if position and place not in position.rotated_until and not self._latest_mark(log):
+        if position and place not in position.rotated_until and not self.latest_mark(log):
             self._note_rotations(log, rotation.siblings(Path(log)).values())
 
     def sources(
@@ -62,7 +62,7 @@ class Follower:
             # Opened before its siblings are listed, so that no rotation can fall in between.
             with closing(self.open(log)) as live, ExitStack() as stack:
                 live.locate()
-                if live.stream.is_file and not live.goes_on(self._latest_mark(log)):
+                if live.stream.is_file and not live.goes_on(self.latest_mark(log)):
                     siblings = rotation.siblings(Path(log))
                     inodes = {live.stream.status.st_ino, *leaving}
                     siblings = {p: s for p, s in siblings.items() if s.st_ino not in inodes}
@@ -91,7 +91,7 @@ class Follower:
         """The file that was being read, and then any that came and went unseen."""
         if not self.position:
             return []
-        newer, mark = self._newer(log, siblings), self._latest_mark(log)
+        newer, mark = self._newer(log, siblings), self.latest_mark(log)
         is_gone = mark and mark.inode not in inodes
         renamed = rotation.with_inode(log.parent, mark.inode) if mark and is_gone else None
         known, unseen = [], []
@@ -125,7 +125,7 @@ class Follower:
             until = max([noted.get(_place(log), 0), *(status.st_mtime_ns for status in siblings)])
             self.position = replace(self.position, rotated_until=noted | {_place(log): until})
 
-    def _latest_mark(self, log: Name) -> Bookmark | None:
+    def latest_mark(self, log: Name) -> Bookmark | None:
         place, marks = _place(log), self.position.bookmarks.values() if self.position else ()
         return next((mark for mark in reversed(list(marks)) if mark.path == place), None)
 
@@ -172,6 +172,8 @@ class Source:
                 idle = [mark for mark in marks if mark.serial not in follower.reading]
                 self.found, alike = find(idle, text)
             place = _place(self.path)
+            while self.found and not self._is_surely(self.found[-1].mark):
+                self.found.pop()
             self.namesake = any(mark.path == place for mark in marks)
             self.edited = not self.found and any(m.path == place and not m.rows_seen for m in alike)
         if self.found and follower.position.is_furthest(self.found[-1].mark):
@@ -179,6 +181,13 @@ class Source:
         else:
             self.serial = follower.serial = 1 + max(follower.serial, follower.position.last_serial)
         return self
+
+    def _is_surely(self, mark: Bookmark) -> bool:
+        """Whether this is the bookmark's file. Content shows that, unless it never changes."""
+        position, latest = self.follower.position, self.follower.latest_mark(self.path)
+        is_renamed = mark.inode == self.stream.status.st_ino and mark.path != _place(self.path)
+        is_own = self.optional or is_renamed or (latest and latest.serial == mark.serial)
+        return bool(is_own or (position and position.is_telling(mark)))
 
     @property
     def has_been_begun(self) -> bool:

@@ -26,7 +26,7 @@ _READ = {
 _REFUSED = {
     "a SQLite database": rb"SQLite format 3\0",
     "a DuckDB database": rb".{8}DUCK.\0",
-    "an Arrow (Feather) file": rb"ARROW1\0|FEA1",
+    "an Arrow (Feather) file": rb"ARROW1\0|FEA1\0",
     "an Avro file": rb"Obj\x01",
     "an HDF5 file": rb"\x89HDF",
     "a NetCDF file": rb"CDF[\x01\x02\x05]",

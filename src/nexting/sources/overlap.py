@@ -2,7 +2,7 @@
 
 Rows may repeat in their own right, so a match counts only if chance would hardly give it. Rows
 that have times, and are seldom alike, are matched one by one, in any order. Others are matched
-in runs, which must be much longer than the next best run.
+in runs.
 """
 
 from collections.abc import Iterator
@@ -13,16 +13,22 @@ import numpy as np
 
 from nexting.compiler.sparse import Indices
 from nexting.errors import InputError
-from nexting.sources.alignment import NOWHERE, UNLIKELY, along, by_content, by_runs, repeat_share
-from nexting.sources.digests import LABELLED, Digests, Mask, Words, is_among, is_unique, run_digests
+from nexting.sources import alignment
+from nexting.sources.alignment import (
+    NOWHERE,
+    SELDOM,
+    UNLIKELY,
+    by_content,
+    by_runs,
+    changes_in,
+    repeat_share,
+)
+from nexting.sources.digests import LABELLED, Digests, Mask, is_among, is_unique, run_digests
 from nexting.sources.following import Source
 from nexting.sources.position import Position
 from nexting.sources.seen import MOST_ROWS, SAMPLE_ROWS, SeenRows
 
-SELDOM = 0.05  # the share of repeats, below which dated rows are matched one by one
 MATCHES_FOR_AN_EDIT = 4  # or else two files with the same times are of different series
-FEWEST_SCATTERED = 20
-FEWEST_CHANGES = 24  # from row to row within a sample, or chance could match it
 ADVICE = "Put the new rows in a file of their own, or start again with another --state."
 
 
@@ -51,14 +57,19 @@ class Overlap:
             is_own = seen.files[self.own_until - seen.forgotten] == source.found[-1].mark.serial
             self.expected = self.own_until if is_own else NOWHERE
         self.new = self.old = self.edited = 0
-        self.shares_times = False  # with rows whose values differ
+        self.doubts: list[str] = []  # about rows that were taken as new
 
-    def match(self, rows: Digests, position: Position) -> Match:
-        """If it `supersedes`, nothing else in it holds: ask again once those rows are gone."""
+    def match(self, rows: Digests, position: Position, is_cut: bool = False) -> Match:
+        """If it `supersedes`, nothing else in it holds: ask again once those rows are gone.
+
+        A last line that `is_cut` comes by itself, and may be only the start of a row.
+        """
         seen, is_first = position.seen, not self.new + self.old
         self.opened_at = min(self.opened_at, seen.count)
         old = np.zeros(len(rows), np.bool_)
         indices = np.full(len(rows), NOWHERE)
+        if is_cut and 0 <= self.expected < position.settled:  # the export is being written again
+            return Match(old, old, old, indices)
         has_others = self.opened_at or seen.count > self.new or len(seen.latest)
         if has_others and (self.source.stream.is_file or self.dated):
             if is_first and self._starts_among_provisional(rows, position):
@@ -93,11 +104,7 @@ class Overlap:
                 f"{self.source.name} has new values for {self.edited:,} of the rows learned "
                 "before. They were not learned again."
             )
-        if self.shares_times:
-            yield (
-                f"{self.source.name} has times that have been learned, with other values. Its "
-                "rows were taken for those of another series, and learned."
-            )
+        yield from (f"{self.source.name} {doubt}. Its rows were learned." for doubt in self.doubts)
 
     def _seen(self, rows: Digests, position: Position) -> tuple[Mask, Indices]:
         """Which rows have been forgotten since they were seen, and the indices of the others."""
@@ -141,15 +148,16 @@ class Overlap:
         gained = ~is_among(rows.rows, known) & is_among(rows.unlabelled, known)
         sought = np.where(gained & is_unique(rows.unlabelled), rows.unlabelled, rows.rows)
         chance, places = repeat_share(known), by_content(sought, known)
-        is_keyed = bool(rows.keys.any())
-        one_by_one = chance < SELDOM and (is_keyed or _is_scattered(places, chance))
+        one_by_one = chance < SELDOM and (
+            alignment.tell_rows_apart(rows.keys) or alignment.is_scattered(places, chance)
+        )
         if not one_by_one:
             places, doubt = by_runs(sought, rows.unlabelled, known, seen.files[foreign], start)
             if doubt and not is_anchored and not self.new + self.old:
                 self._check_doubt()
         are_provisional = indices >= position.settled
         keys, files = seen.keys[foreign], seen.files[foreign]
-        stand_ins = _replaced(rows, places, start, keys, files, are_provisional)
+        stand_ins = alignment.replaced(rows.keys, places, start, keys, files, are_provisional)
         changed = stand_ins != NOWHERE
         if one_by_one and not is_anchored and not self._is_credible(rows, places, changed, chance):
             return nowhere
@@ -159,8 +167,7 @@ class Overlap:
     def _is_credible(self, rows: Digests, places: Indices, changed: Mask, chance: float) -> bool:
         """Another sensor has the same times, and its values agree wherever both stand still."""
         values = rows.rows - rows.keys
-        moved = np.concatenate([[True], values[1:] != values[:-1]])
-        matches = np.count_nonzero(moved & (places != NOWHERE))
+        matches = np.count_nonzero(changes_in(values) & (places != NOWHERE))
         is_likely = self.old or self.source.namesake or repeat_share(values) < SELDOM
         needed = np.count_nonzero(changed) * (1 if is_likely else MATCHES_FOR_AN_EDIT)
         return bool(self.old or chance**matches < UNLIKELY) and bool(matches >= needed)
@@ -170,18 +177,9 @@ class Overlap:
         old = np.zeros(len(rows), np.bool_)
         if not seen.forgotten:
             return 0, old
-        indices = np.append(np.arange(seen.sampled) * seen.stride, seen.forgotten)
-        samples = np.append(seen.samples, run_digests(seen.digests[:SAMPLE_ROWS], SAMPLE_ROWS))
-        foreign = self._is_foreign(indices, np.append(seen.sample_files, seen.files[0]))
-        runs = run_digests(rows.rows, SAMPLE_ROWS)
-        hits = np.flatnonzero(is_among(runs, samples[foreign]))
-        if len(hits):
-            changes = np.cumsum(np.diff(rows.rows, prepend=0).astype(np.bool_))
-            varied = changes[hits + SAMPLE_ROWS - 1] - changes[hits] >= FEWEST_CHANGES
-            hits = hits[varied & is_unique(runs)[hits]]
-            foreign &= is_unique(samples)
-        places = by_content(runs[hits], samples[foreign])
-        shifts = set((indices[foreign][places[places >= 0]] - hits[places >= 0]).tolist())
+        indices, samples, files = seen.all_samples()
+        foreign, runs = self._is_foreign(indices, files), run_digests(rows.rows, SAMPLE_ROWS)
+        shifts = alignment.shifts_by_samples(rows.rows, runs, samples[foreign], indices[foreign])
         if 0 <= self.expected < seen.forgotten:
             shifts.add(self.expected)
         if not shifts:
@@ -219,6 +217,7 @@ class Overlap:
         return source.namesake and not (source.found or source.succeeds or source.follow)
 
     def _check_doubt(self) -> None:
+        self.doubts.append("repeats the last rows learned, but so could new rows like them")
         if self._is_a_new_version():
             raise self._refusal("repeats the last rows learned, which have no times and look alike")
 
@@ -227,43 +226,10 @@ class Overlap:
             raise self._refusal("has changed within the rows that have been learned")
         shared = is_among(rows.keys, seen.keys) if self.dated and not self.source.found else None
         if shared is not None and shared.sum() > 1 and repeat_share(rows.keys) < SELDOM:
-            self.shares_times = True
+            self.doubts.append("has times that have been learned, as another series would")
             if self._is_a_new_version():
                 raise self._refusal("has other values at times that have been learned")
 
     def _refusal(self, cause: str) -> InputError:
         name = self.source.name
         return InputError(f"{name} {cause}, so its new rows cannot be told from the old. {ADVICE}")
-
-
-def _replaced(
-    rows: Digests,
-    places: Indices,
-    start: int,
-    keys: Words,
-    files: np.ndarray,
-    are_provisional: Mask,
-) -> Indices:
-    """An unknown row in the place of a known one that has gone is that row, changed."""
-    onwards, backwards = along(places, start, np.zeros_like(files))
-    found = np.where(are_provisional[onwards], onwards, NOWHERE)
-    if rows.keys.any():
-        # Where series share their times, both neighbours must agree, or only later times follow.
-        last_run = np.flatnonzero(np.append(True, keys[1:] != keys[:-1]))[-1]
-        is_last = np.cumsum((places != NOWHERE)[::-1])[::-1] == 0
-        at_the_end = (onwards >= last_run) & is_last & (rows.keys[-1] not in keys)
-        is_sure = (onwards == backwards) | at_the_end | (repeat_share(keys) < SELDOM)
-        guesses = [
-            np.where(is_sure & (keys[g] == rows.keys), g, NOWHERE) for g in (onwards, backwards)
-        ]
-    else:
-        guesses = list(along(places, start, files))
-    for guess in guesses:
-        found = np.where(found == NOWHERE, guess, found)
-    return found
-
-
-def _is_scattered(places: Indices, chance: float) -> bool:
-    """Whether far more rows are known than by chance, and not in runs, as after a new sorting."""
-    starts = np.count_nonzero((places != NOWHERE) & (np.diff(places, prepend=NOWHERE) != 1))
-    return bool(starts >= FEWEST_SCATTERED + 10 * chance * len(places))

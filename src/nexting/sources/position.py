@@ -37,6 +37,11 @@ class Position(Settings):
         start, stop = (max(0, n - self.seen.forgotten) for n in (mark.rows_seen, self.settled))
         return mark.serial not in self.seen.files[start:stop]
 
+    def is_telling(self, mark: Bookmark) -> bool:
+        """A file of one row over and over is a prefix of many others."""
+        rows = self.seen.digests[self.seen.files == mark.serial]
+        return len(rows) < 3 or bool((rows != rows[0]).any())
+
     def are_provisional_blank(self) -> bool:
         """Whether unlearning them would lose no target."""
         return not (self.seen.digests[::-1][: self.provisional] & LABELLED).any()

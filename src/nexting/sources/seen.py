@@ -62,6 +62,12 @@ class SeenRows(Saveable):
         seen.digests[indices - self.forgotten] = digests
         return seen
 
+    def all_samples(self) -> tuple[Indices, Words, NDArray[np.int32]]:
+        """Their indices, digests and files, with one more for the oldest rows remembered."""
+        indices = np.append(np.arange(self.sampled) * self.stride, self.forgotten)
+        oldest = run_digests(self.digests[:SAMPLE_ROWS], SAMPLE_ROWS)
+        return indices, np.append(self.samples, oldest), np.append(self.sample_files, self.files[0])
+
     def has_passed(self, rows: Digests) -> Mask:
         """Which rows are no later than the last one of their series."""
         if not len(self.latest):

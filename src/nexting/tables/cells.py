@@ -107,7 +107,7 @@ def as_declared(cells: pl.Series) -> pl.Series:
 def unmarked(cells: pl.Series, name: str, context: Context, declared: bool) -> pl.Series:
     """Text without its padding, and with a null for each mark of a missing value."""
     options, cells = context.options, cells.str.strip_chars() if context.spaced else cells
-    usual = ("", context.blank) if declared else MISSING_MARKS
+    usual = ("", context.blank) if declared or name in options.series else MISSING_MARKS
     marked = cells.is_in(_as_list(*options.missing_text(name, usual)))
     if options.missing_numbers:
         marked |= cells.cast(pl.Float64, strict=False).is_in(options.missing_numbers)

@@ -92,7 +92,7 @@ class Delimited:
                 skip_lines=int(is_guarded),
                 schema=schema,
                 separator=self.separator,
-                null_values="NA" if floats and b"N" in data else None,
+                null_values=dict.fromkeys(floats, "NA") if floats and b"N" in data else None,
             )
         except pl.exceptions.PolarsError:
             return None

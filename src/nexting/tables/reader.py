@@ -143,6 +143,7 @@ class _FileReader:
         # A bookmark must have every settled row before it, and no row that is being held.
         is_clear = len(self.waiting) == waits.sum() and not waits[: len(settled)].any()
         before = np.append(np.flatnonzero(is_new), len(is_new))[len(settled)]
+        before -= cells.is_cut and not is_new[-1] and before == len(is_new)
         mark = cells.mark(int(before)) if is_clear and not self.revisions else None
         yield self.batcher.final(settled, mark)
 
@@ -162,7 +163,7 @@ class _FileReader:
         if not position or digests is None:
             return rows, None
         self.overlap = self.overlap or Overlap(self.source, schema.identity.dated)
-        match = self.overlap.match(digests, position)
+        match = self.overlap.match(digests, position, cells.is_cut)
         if match.supersedes:
             self.batcher.retract()
             return self._matched(cells)
