@@ -68,6 +68,7 @@ VARIANTS = {
     "pandas index": lines("," + HEADER, *(f"{i},{line}" for i, line in enumerate(BODY))),
     "header repeated": lines(HEADER, BODY[0], HEADER, *BODY[1:]),
     "units": lines(HEADER, "°C,,W", *BODY),
+    "a unit of 1": lines("x,kind,y,", "m/s,,s,1", *(f"{line}," for line in BODY)),
     "no units": lines(HEADER, "-,,-", *BODY),
     "a logger's units": lines(HEADER, "[m],state,[s]", "", "Avg,Smp,Avg", *BODY),
     "header over three rows": lines(HEADER, "Gauge 1,,Gauge 2", "Avg,,Max", *BODY),
@@ -97,7 +98,9 @@ def test_a_variant_reads_as_the_clean_file(read, variant, target):
     assert table.warnings == ""
 
 
-@pytest.mark.parametrize("variant", sorted(VARIANTS.keys() - {"Parquet", "header over three rows"}))
+@pytest.mark.parametrize(
+    "variant", sorted(VARIANTS.keys() - {"Parquet", "header over three rows", "a unit of 1"})
+)
 def test_a_variant_reads_the_same_from_a_pipe_a_byte_at_a_time(variant):
     with piped(VARIANTS[variant]) as path:
         assert Table(path, block_bytes=1).rows == ROWS
@@ -148,6 +151,7 @@ def test_ragged_rows_are_counted_and_never_shifted(read):
         "site,day,y\na,2024-01-30,1\nb,2024-01-31,2\nGrand Total,,3\n",
         "day,site,y\n2024-01-30,a,1\n2024-01-31,b,2\n,Total 2024,3\n",
         "site,y\na,1\nb,2\nTotal,3\n\n",
+        "site,y\na,1\nb,2\nTotal,3\nAverage,1.5\n",
         "day,y\n2024-01-30,1\n2024-01-31,2\nSource: our own meters,\n",
     ],
 )
@@ -161,6 +165,11 @@ def test_totals_and_units_may_be_categories(read):
     assert read("sex,y\nMale,1\nTotal,3\n").column("y") == [1, 3]
     assert read("unit,y\nkg,1\nkm,3\n").column("y") == [1, 3]
     assert read("unit,y\nkg,yes\nkm,no\n").column("y") == ["yes", "no"]
+
+
+def test_a_cell_may_start_as_a_comment_does(read):
+    assert read("tag,y\n# one,1\n# two,2\n").column("tag") == ["# one", "# two"]
+    assert read("tag,y\na,no\n# two,yes\n").column("tag") == ["a", "# two"]
 
 
 def test_a_single_column(read):
@@ -215,6 +224,7 @@ def test_with_no_header_no_cell_passes_for_a_name(read, target):
 
 @pytest.mark.parametrize(("header", "target"), [("0,1,2", "2"), ("n,2019,2020", "2020")])
 def test_numbers_that_count_are_a_header(read, header, target):
+    assert read(lines("1,2,3", "5,6,8"), target="2").column("2") == [2, 6]
     assert read(lines(header, "5,6,8", "7,1,9"), target=target).column(target) == [8, 9]
 
 

@@ -142,6 +142,14 @@ def test_a_workbook_with_a_cover_a_title_blank_rows_and_totals(read):
     ]
 
 
+@pytest.mark.parametrize(
+    ("last", "rows"),
+    [(["All sites", 7], 3), ([None, 7], 3), (["d", 8], 4), ([date(2024, 1, 4), 7], 4)],
+)
+def test_a_workbook_s_last_row_is_no_data_if_it_adds_up_the_others(read, last, rows):
+    assert len(read(workbook([["site", "y"], ["a", 1], ["b", 2], ["c", 4], last])).rows) == rows
+
+
 def test_a_sheet_is_chosen_by_name_or_number(read):
     book = workbook(REPORT, [["x", "y"], [0, 7]])
     assert read(book, sheet="sheet2").column("y") == read(book, sheet="2").column("y") == [7]

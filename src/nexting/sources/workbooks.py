@@ -1,14 +1,19 @@
 """A sheet of a workbook as CSV text. Like such text, it may have titles, totals and stray words."""
 
+import re
 import zipfile
 from io import BytesIO
 
 import fastexcel
+import numpy as np
 import polars as pl
 
 from nexting.errors import InputError
 from nexting.sources.formats import unread_format
 
+_is_date = re.compile(r"\d{4}-\d\d-\d\d").match
+
+FEWEST_SUMMED = 3
 DAY_ZERO = "1899-12-31 "  # of a cell that holds only a time of day
 
 
@@ -27,6 +32,9 @@ def sheet_as_text(content: bytes, name: str, sheet: str = "") -> bytes:
         cause = str(error).partition("\n")[0]
         raise InputError(f"{name} cannot be read as a workbook: {cause}") from error
     cells = pl.DataFrame(map(_exact, text, numbers))
+    last = _row_of_sums(numbers)
+    if last is not None and not any(_is_date(cell or "") for cell in cells.row(last)):
+        cells = pl.concat([cells[:last], cells[last + 1 :]])
     return cells.write_csv(include_header=False).encode() if cells.width else b""
 
 
@@ -47,6 +55,17 @@ def _first_table(book: fastexcel.ExcelReader) -> int:
         if sheet.visible == "visible" and min(sheet.width, sheet.height) > 1:
             return index
     return 0
+
+
+def _row_of_sums(numbers: pl.DataFrame) -> int | None:
+    """The last row of numbers, if it adds up those above it, whatever its label."""
+    values = numbers.to_numpy()
+    if not len(filled := np.flatnonzero((~np.isnan(values)).any(axis=1))):
+        return None
+    last = values[filled[-1]]
+    last, above = last[~np.isnan(last)], np.nan_to_num(values[: filled[-1], ~np.isnan(last)])
+    is_telling = np.count_nonzero(above, axis=0).max() >= FEWEST_SUMMED and last.any()
+    return int(filled[-1]) if is_telling and np.allclose(above.sum(axis=0), last, 1e-9, 0) else None
 
 
 def _exact(text: pl.Series, numbers: pl.Series) -> pl.Series:

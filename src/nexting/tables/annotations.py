@@ -36,15 +36,17 @@ def header_rows(rows: Sequence[Sequence[str]], ended: bool) -> int | None:
     if rows and set(map(str.strip, rows[0])) == {"", "-"}:  # where no column has a unit
         return 1
     words = sum(1 for _ in takewhile(is_words, rows[: MOST_UNIT_ROWS + 1]))
-    if not 0 < words <= MOST_UNIT_ROWS:
+    if not rows or words > MOST_UNIT_ROWS:
         return 0
     # No single letters, such as W or s, which may well be categories.
     cells = map(str.strip, rows[0])
     has_unit = any(_looks_like_unit(cell) or (cell in UNITS and len(cell) > 1) for cell in cells)
-    if words == len(rows):
-        return None if has_unit and not ended else 0
-    pairs = zip(kinds_in(rows[0]), kinds_in(rows[words]), strict=False)
+    if max(1, words) == len(rows):
+        return None if words and has_unit and not ended else 0
+    pairs = zip(kinds_in(rows[0]), kinds_in(rows[max(1, words)]), strict=False)
     above_values = [above for above, below in pairs if below not in ("", TEXT)]
+    if not words:  # some unit is a number, such as 1
+        return int(has_unit and above_values.count(TEXT) > 1)
     return words if has_unit or (len(above_values) > 1 and TEXT in above_values) else 0
 
 

@@ -1,6 +1,7 @@
 """CSV and its dialects. Polars reads a block whose every line is one tidy row; Python any other."""
 
 import csv
+import re
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from io import BytesIO, StringIO
@@ -37,6 +38,7 @@ class Delimited:
         self.layout = layout
         self.separator = layout.separator
         self.kinds = kinds_in(layout.first_row)
+        self.values = [place for place, kind in enumerate(self.kinds) if kind not in ("", TEXT)]
         self.rows, self.has_sums = 0, False  # so far, and whether a word for a sum has led one
         self.fields = {name: index for index, name in enumerate(names) if name}
         self.columns = [name or f"\0{index}" for index, name in enumerate(names)]
@@ -126,15 +128,16 @@ class Delimited:
         ends, notes, size = [], [], 0
         for row, line, end in self._records(lines, ended):
             filled = [field.strip() for field in row]
-            is_blank = not any(filled) or is_remark(row, self.layout.comment)
+            is_blank = not any(filled) or is_remark(row, self.layout.comment, bool(self.values))
             if is_blank or tuple(filled) == self.layout.header:
                 pass
             elif is_note(filled, self.kinds):
                 notes.append(line)
-            elif self._may_be_last_total(filled) and not lines.data[end:].strip(b"\n ,;\t"):
-                if not ended:
-                    break
-                notes.append(line)
+            elif self._may_be_last_total(filled) and _only_totals(lines.data[end:].decode()):
+                if ended:
+                    notes.append(line)
+                    size = len(lines.data)
+                break
             else:
                 if any(filled[self.width :]):
                     faults.append((LONG, line, len(rows)))
@@ -208,12 +211,17 @@ class Delimited:
     def _swallows_rows(self, record: str) -> bool:
         """Whether two stray quotes have made one record of several rows."""
         rows = [line.split(self.separator) for line in record.rstrip("\n").split("\n")]
-        values = [place for place, kind in enumerate(self.kinds) if kind not in ("", TEXT)]
         full = (kinds_in(row) for row in rows if len(row) == self.width == len(self.kinds))
-        fitting = sum(all(kinds[place] != TEXT for place in values) for kinds in full)
-        enough = len(rows) >= FEWEST_SWALLOWED or (values and (len(rows) > 2 or '"' in rows[0]))
+        fitting = sum(all(kinds[place] != TEXT for place in self.values) for kinds in full)
+        enough = len(rows) >= FEWEST_SWALLOWED or (
+            self.values and (len(rows) > 2 or '"' in rows[0])
+        )
         looks_like_rows = self.width > 1 and enough and fitting >= 0.9 * len(rows)
         return bool(looks_like_rows) or not self._width_of(record)
+
+
+def _only_totals(text: str) -> bool:
+    return all(re.match(TOTALS, line) for line in text.split("\n") if line.strip(" ,;\t"))
 
 
 def _single_spaces(lines: Lines) -> bytes:

@@ -46,9 +46,12 @@ def split(
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, **options)  # type: ignore[arg-type]
 
 
-def is_remark(row: Sequence[str], comment: str = "") -> bool:
-    """A comment, or the fence of a block copied from Markdown."""
-    return row[0].startswith(("# ", "```")) or bool(comment and row[0].startswith(comment))
+def is_remark(row: Sequence[str], comment: str = "", has_values: bool = True) -> bool:
+    """A comment, or the fence of a block copied from Markdown. A cell may start as they do."""
+    is_marked = row[0].startswith(("# ", "```")) and (
+        len(row) == 1 or (has_values and is_words(row))
+    )
+    return is_marked or bool(comment and row[0].startswith(comment))
 
 
 def find_layout(start: Lines, wanted: str, known: Sequence[str], ended: bool) -> Layout | None:
@@ -212,7 +215,9 @@ class _Candidate:
         if len(numbers) < 2 or not all(map(str.isdecimal, numbers)):
             return False
         steps = {int(b) - int(a) for a, b in pairwise(numbers)}
-        return steps == {1} and (int(numbers[0]) <= 1 or int(numbers[0]) > 1000)
+        first, is_whole = int(numbers[0]), self.rows and all(map(str.isdecimal, self.rows[0]))
+        may_be_data = is_whole and (first == 1 or len(numbers) == 2)
+        return steps == {1} and (first > 1000 or (first <= 1 and not may_be_data))
 
     def _reads_as_names(self) -> bool:
         """Mostly named, and either all words, or words where the rows below have values."""

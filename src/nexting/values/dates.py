@@ -47,8 +47,8 @@ _CLOCK = re.compile(
 ZONE = r"(:\d\d(?:[.,]\d{1,6})?)\d* ?(?:Z|[-+]\d\d(?::?\d\d)?)? ?(?:\(?[A-Z]{2,3}[CT]\)?)?$"
 # Quotes and brackets, the day of the week, and the end of a period.
 SURROUNDINGS = (
-    r"""^["'\[]+|["'\]]+$|^(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*,? """
-    r"|(?: (?:-|–|to) \d|/\d{4}-\d\d-).*$"
+    r"""^=?["'\[]+|["'\]]+$|^(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*,? """
+    r"|(?: (?:-|–|to) \d|/\d{4}-\d\d-|-\d\d?[/.]\d\d?[/.]\d\d).*$"
 )
 
 
