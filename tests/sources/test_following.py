@@ -115,6 +115,15 @@ def test_a_restart_finds_what_was_rotated_away_meanwhile(log, names):
     assert run.targets == list(range(25))
 
 
+def test_a_rotation_is_read_even_if_the_file_before_it_is_gone(log):
+    write(log.with_name("log.csv.1"), text(-9, 0))
+    run = Resumed()
+    run.read(log)
+    later = log.stat().st_mtime + 1
+    os.utime(write(log.with_name("log.csv.1.gz"), gzip.compress(text(10, 15).encode())), (0, later))
+    assert run.read(write(log, text(15, 20))) == list(range(10, 20))
+
+
 def test_files_that_only_have_a_similar_name_are_left_alone(log):
     run = Resumed()
     run.read(log)

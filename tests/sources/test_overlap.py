@@ -92,6 +92,10 @@ def test_a_file_is_known_when_zipped_respelled_or_named_twice(run, tmp_path):
     assert run.read(twice, twice) == [6]
 
 
+def test_a_first_cell_that_is_missing_does_not_matter(run):
+    assert run.on("day,x,y\n2024-01-01,,1\n2024-01-02,1,2\n2024-01-03,2,3\n") == [1, 2, 3]
+
+
 def test_each_export_may_number_its_rows_afresh(run):
     for rows in range(20), range(5, 30):
         header, *lines = export(rows).splitlines()

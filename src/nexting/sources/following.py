@@ -94,13 +94,17 @@ class Follower:
         newer, mark = self._newer(log, siblings), self.latest_mark(log)
         is_gone = mark and mark.inode not in inodes
         renamed = rotation.with_inode(log.parent, mark.inode) if mark and is_gone else None
-        known, unseen = [], []
+        known: list[Source] = []
+        unseen: list[Source] = []
         for path in dict.fromkeys([*newer, *list(siblings)[-1:], *filter(None, [renamed])]):
             with suppress(FileNotFoundError, PermissionError):
                 source = stack.enter_context(closing(self.open(path, optional=True))).locate()
-                if source.has_been_begun:
+                if source.found and not known:
+                    # Compression can make a new file of one that is older than this.
+                    unseen = [other for other in unseen if not rotation.is_archive(other.path)]
+                if source.found:
                     known.append(source)
-                elif path in newer and (known or not self._may_be_older(log, path)):
+                elif path in newer and (known or _place(log) in self.position.rotated_until):
                     unseen.append(source)
         patterns = {rotation.pattern_of(source.path) for source in known}
         return known + [
@@ -113,11 +117,6 @@ class Follower:
     def _newer(self, log: Name, siblings: dict[Path, os.stat_result]) -> list[Path]:
         until = self.position.rotated_until.get(_place(log), 0) if self.position else 0
         return [path for path, status in siblings.items() if status.st_mtime_ns > until]
-
-    def _may_be_older(self, log: Path, path: Path) -> bool:
-        """Compression makes a new file of an old one."""
-        until = self.position.rotated_until.get(_place(log)) if self.position else None
-        return until is None or (until > 0 and rotation.is_archive(path))
 
     def _note_rotations(self, log: Name, siblings: Collection[os.stat_result]) -> None:
         if self.position:
@@ -188,10 +187,6 @@ class Source:
         is_renamed = mark.inode == self.stream.status.st_ino and mark.path != _place(self.path)
         is_own = self.optional or is_renamed or (latest and latest.serial == mark.serial)
         return bool(is_own or (position and position.is_telling(mark)))
-
-    @property
-    def has_been_begun(self) -> bool:
-        return bool(self.found)
 
     def goes_on(self, mark: Bookmark | None) -> bool:
         return bool(mark and self.found and mark.serial == self.found[-1].mark.serial)

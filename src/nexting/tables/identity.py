@@ -40,7 +40,7 @@ def choose_identity(schema: Schema, cells: Cells, frame: pl.DataFrame) -> RowIde
 
 
 def _counts_rows(column: pl.Series, cells: Cells) -> bool:
-    if column.dtype != pl.Float64 or len(column) < 3:
+    if column.dtype != pl.Float64 or len(column) < 3 or column.has_nulls():
         return False
     places = np.arange(len(column)) if cells.places is None else cells.places
     return column[0] - places[0] in (0, 1) and bool(np.ptp(column.to_numpy() - places) == 0)

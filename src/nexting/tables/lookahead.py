@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from nexting.compiler.sparse import Floats
-from nexting.tables.cells import as_declared, as_text
+from nexting.tables.cells import as_declared, as_text, usable
 from nexting.tables.columns import DATE, NUMBER, TEXT, TIME, TYPES, ColumnType, Context, kind_of
 from nexting.tables.dates import read_dates
 from nexting.values.dates import DIGIT_FORMATS, NUMERIC_CLOCKS, SERIAL, read_date, swappable
@@ -43,7 +43,9 @@ def first_type(cells: pl.Series, name: str, context: Context) -> ColumnType:
     if cells.dtype == pl.String:
         column = _type_of_text(cells, name, context)
         cells = (
-            cells.cast(pl.Float64, strict=False).drop_nulls() if column.kind == NUMBER else cells
+            usable(cells.cast(pl.Float64, strict=False), []).drop_nulls()
+            if column.kind == NUMBER
+            else cells
         )
     elif cells.dtype == pl.Boolean and name == options.target:
         return ColumnType(TEXT, final=True)

@@ -101,7 +101,7 @@ def times_in(cells: pl.Series, column: ColumnType) -> Floats:
     values = as_declared(cells)
     if column.kind == NUMBER:
         steps = values.cast(pl.Float64, strict=False).to_numpy()
-        return np.where(steps == np.rint(steps), steps, np.nan)
+        return np.where(np.isfinite(steps) & (steps == np.rint(steps)), steps, np.nan)
     if values.dtype != TYPES[column.kind] or column.kind not in (DATE, TIME):
         text = as_text(cells).str.strip_chars()
         # Whichever of day and month comes first, dates that differ in one of them run the same way.
