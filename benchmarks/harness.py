@@ -18,6 +18,7 @@ ROOT = Path(__file__).parents[1]
 PEERS = {
     "alberta": ("3.13", ["alberta-framework==0.17.1"]),
     "swifttd": ("3.12", ["swifttd==0.2.0", "numpy"]),
+    "torch": ("3.11", ["torch==2.13.0", "numpy"]),
     "river": ("3.11", ["river", "vowpalwabbit", "padasip"]),
 }
 

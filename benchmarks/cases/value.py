@@ -1,8 +1,8 @@
-"""`ValueFunction`, `Horde`, `Anticipator` and the network."""
+"""`ValueFunction`, `Horde` and `Anticipator`."""
 
 import numpy as np
 
-from benchmarks.cases.supervised import active_sets, alberta_step, as_csr, each, examples, scanned
+from benchmarks.cases.supervised import active_sets, as_csr, each, examples, scanned
 from benchmarks.harness import Comparison, Side, best
 
 WIDE = 65_536
@@ -87,33 +87,12 @@ def alberta_td(name, width):
     return scanned(step, learner.init(width), X[:-1], rewards[1:], X[1:])
 
 
-def ours_network(interface):
+def ours_tdrc(width):
     import nexting as nx
 
-    X, y = examples(20, 2000)
-    model = nx.Linear(nx.ObGD(), nx.MLP(20, (128, 128), sparsity=0.9))
-    if interface == "step":
-        return each(model.learn, X, y)
-    return best(lambda: model.learn_many(X, y), len(y))
-
-
-def alberta_network(interface):
-    import alberta_framework as alberta
-    import jax
-
-    X, y = examples(20, 2000)
-    learner = alberta.MLPLearner((128, 128), bounder=alberta.ObGDBounding())
-    state, step = learner.init(20, jax.random.key(0)), alberta_step(learner)
-    if interface == "array":
-        return scanned(step, state, X, y)
-    compiled = jax.jit(step)
-
-    def learn(x, target):
-        nonlocal state
-        state, prediction = compiled(state, (x, target))
-        prediction.block_until_ready()
-
-    return each(learn, X.astype(np.float32), y)
+    X, rewards = as_csr(active_sets(20_000, 32, width), width), examples(1, 20_000)[1]
+    value = nx.ValueFunction(nx.TDRC(0.003), width)
+    return best(lambda: value.step_many(X, rewards, 0.9), len(rewards))
 
 
 def ours_horde():
@@ -152,7 +131,7 @@ def beside_alberta(name, theirs="TDIDBD", width=137):
 
 
 COMPARISONS = [
-    beside_authors("20 features", 20, 1),
+    beside_authors("20 features", 20, 1.5),
     beside_authors("1,000 features", 1000, 8),
     beside_authors("32 active of 65,536", WIDE, 3),
     Comparison(
@@ -162,17 +141,13 @@ COMPARISONS = [
         1,
     ),
     *map(beside_alberta, ["TD", "TrueOnlineTD", "TIDBD", "ObGD", "NStepTD", "MonteCarlo"]),
+    *map(beside_alberta, ["TDC", "TDRC", "EmphaticTD", "DifferentialTD"]),
     beside_alberta("AutoTIDBD", "AutoTDIDBD"),
     beside_alberta("SwiftTD", "AutoTDIDBD"),
     Comparison("LSTD `step_many`, 137 features", Side(ours_rule, ("LSTD", 137))),
     *(
-        Comparison(
-            f"A 128×128 network with ObGD, by {interface}",
-            Side(ours_network, (interface,)),
-            Side(alberta_network, (interface,), "alberta", "alberta-framework"),
-            2,
-        )
-        for interface in ("step", "array")
+        Comparison(f"TDRC `step_many`, 32 active of {width:,}", Side(ours_tdrc, (width,)))
+        for width in (2**12, 2**16, 2**20, 2**24)
     ),
     Comparison(
         "`Horde.step`, 2,000 predictions, 450 active of 6,000",

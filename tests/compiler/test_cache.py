@@ -51,3 +51,12 @@ def test_it_hits_until_a_callee_changes_or_an_entry_is_torn(package, tmp_path):
 
 def test_with_nowhere_to_write_it_compiles_in_memory(package):
     assert answer_and_hits(package, package / "errors.py" / "not a folder") == [b"1", b"0"]
+
+
+def test_a_user_with_no_home_folder_compiles_in_memory(package):
+    homeless = "import pwd; pwd.getpwuid = {}.__getitem__; "
+    environment = {"PYTHONPATH": str(package.parent)}
+    command = [sys.executable, "-c", homeless + SCRIPT]
+    done = subprocess.run(command, env=environment, capture_output=True, check=True, cwd=package)
+    assert done.stdout.split() == [b"1", b"0"]
+    assert not (package / "~").exists()

@@ -97,6 +97,24 @@ def test_a_label_stays_text_and_figures_survive_a_sweep_that_all_diverges(sweep,
 
 
 @pytest.mark.usefixtures("no_figures")
+@pytest.mark.parametrize("label", ["α\u00a0=\u202f0.1", "TD\u200d\u00ad\u3000(λ)"])
+def test_a_label_may_have_any_kind_of_space(sweep, label):
+    assert sweep(f'{HEAD}[[rules]]\nname = "LMS"\nlabel = "{label}"\n') == 0
+    assert pl.read_csv("out/runs.csv")["method"][0] == label
+
+
+@pytest.mark.usefixtures("no_figures")
+def test_a_spec_can_name_networks_and_how_their_units_are_renewed(sweep):
+    renewed = '{name = "MLP", inputs = 20, hidden = [4], renewal = {name = "ContinualBackprop"}}'
+    others = '{name = "TraceUnits", inputs = 20, units = 2}'
+    assert sweep(f'{HEAD}[[rules]]\nname = "UPGD"\nfeatures = [{renewed}, {others}]\n') == 0
+    runs = pl.read_csv("out/runs.csv")
+    assert set(runs["features"]) == {"MLP", "TraceUnits"}
+    assert set(runs["features.renewal"]) == {"ContinualBackprop", "0.0"}
+    assert runs["loss"].is_finite().all()
+
+
+@pytest.mark.usefixtures("no_figures")
 def test_a_killed_sweep_resumes(sweep, capsys):
     text = 'steps = 200_000\nseeds = 12\ntask.name = "SignFlips"\nrules.name = "IDBD"'
     Path("spec.toml").write_text(text)

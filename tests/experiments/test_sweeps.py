@@ -155,3 +155,14 @@ def test_figures_mark_a_diverged_method_without_hiding_the_others():
     assert plots.learning_curves(results).axes[0].get_ylim()[1] < 20
     (axes,) = plots.sensitivity(results).axes
     assert (axes.get_title("left"), axes.get_legend()) == ("wild (× a run diverged)", None)
+
+
+def test_a_network_that_starts_far_from_tiny_targets_has_not_diverged():
+    results = nx.sweep(
+        tasks.SignFlips(size=1e-9),
+        nx.grid(nx.LMS, step_size=[0.001, 9]),
+        features=nx.MLP(20, (4,), False),
+        steps=200,
+        seeds=2,
+    )
+    assert results.runs["diverged"].to_list() == [False, False, True, True]

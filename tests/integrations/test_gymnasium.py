@@ -173,3 +173,12 @@ def test_bad_arguments_are_named(width, settings, message):
 def test_a_name_is_not_an_environment():
     with pytest.raises(InputError, match=r"gymnasium\.make"):
         evaluate_policy(nx.ValueFunction(nx.TD(), 4), "CartPole-v1", steps=5)
+
+
+@pytest.mark.parametrize("mode", AutoresetMode)
+def test_infos_may_come_as_a_list(mode):
+    def treadmills():
+        return vector(mode, *(Treadmill(5, terminated=False, truncated=True) for _ in range(2)))
+
+    listed = gym.wrappers.vector.DictInfoToList(treadmills())
+    np.testing.assert_array_equal(learned(listed, 100)[0], learned(treadmills(), 100)[0])

@@ -5,7 +5,7 @@ import pytest
 
 from nexting import tasks
 from nexting.errors import InputError
-from nexting.tasks.base import BLOCK_CELLS
+from nexting.tasks.blocks import BLOCK_CELLS
 
 LINEAR = [
     tasks.SignFlips(),

@@ -2,7 +2,7 @@
 
 A weight is live while it has an input or a trace. A rule's dense step then serves, over the live
 columns alone. A feature is swapped to the front when it arrives, and out again when its trace has
-decayed to `CUT_OFF` of what it was.
+faded to `CUT_OFF` of what it was.
 """
 
 from typing import Self
@@ -12,6 +12,7 @@ import numpy as np
 from nexting.approximators.base import Approximator
 from nexting.compiler.jit import inline
 from nexting.compiler.rows import Row
+from nexting.compiler.simd import prefetch
 from nexting.compiler.sparse import Floats, Indices
 from nexting.compiler.step import padded
 from nexting.rules.state import AnyRuleState
@@ -24,15 +25,15 @@ class LiveSet(Approximator):
     """Arrays are by column, but for `columns` itself."""
 
     count: int  # of live columns
-    retired: int  # the first swaps of this step, which took weights out
-    still_live: int  # how many columns were left after them
-    swapped: int
     was_live: int
+    admitted: int  # the first swaps of this step each bring a weight in, and the rest close gaps
+    swapped: int
     features: Indices = array("width", dtype=np.int64)
     columns: Indices = array("width", dtype=np.int64)  # where each feature is
     life: Floats = array("width")  # what is left of a trace
     arriving: Floats = array("padded width")  # the row that has arrived, spread out
-    swaps: Indices = array("swaps", 2, dtype=np.int64)
+    faded: Indices = array("width", dtype=np.int64)
+    swaps: Indices = array("width", 2, dtype=np.int64)
     scratch: Floats = array(2, "scratch")
     gradients: Floats = array(2, "gradient")
 
@@ -44,14 +45,15 @@ class LiveSet(Approximator):
         self.features, self.columns, self.life = np.arange(width), np.arange(width), np.zeros(width)
         self.features[self.moved] = np.r_[live, np.setdiff1d(first, live)]
         self.columns[self.features[self.moved]], self.life[first] = self.moved, life
-        self.arriving, self.swaps = padded(width), np.zeros((2 * width, 2), np.int64)
+        self.arriving = padded(width)
+        self.allocate(width=width)
 
     def separate(self) -> Self:
         """A copy for another thread, which goes on to make the same swaps."""
         twin = self.twin()
         twin.features, twin.columns = self.features.copy(), self.columns.copy()
         twin.life, twin.arriving = self.life.copy(), padded(self.life.size)
-        twin.swaps = np.zeros(self.swaps.shape, np.int64)
+        twin.faded, twin.swaps = (np.zeros(a.shape, np.int64) for a in (self.faded, self.swaps))
         return twin
 
     @inline
@@ -63,54 +65,68 @@ class LiveSet(Approximator):
 
     @inline
     def admit(self, x: Row, previous: Floats) -> None:
-        """Retire the faded, make x's features live, and spread its values over `arriving`."""
-        life, columns, n = self.life, self.columns, self.count
-        self.swapped, self.was_live, end = 0, n, n
-        while end:
-            start, faded = max(end - 16, 0), 0
-            for k in range(start, end):  # counting is vectorised, and most blocks have none
-                faded += life[np.uint64(k)] < CUT_OFF
-            for k in range(end - 1, start - 1 if faded else end, -1):
-                if life[k] < CUT_OFF:
-                    n -= 1
-                    self.swap(previous, k, n)
-            end = start
-        self.retired, self.still_live = self.swapped, n
-        indices, values = x
+        """Make x's features live in the place of faded ones, and spread it over `arriving`."""
+        (indices, values), life, columns, n = x, self.life, self.columns, self.count
         for k in range(indices.size):
-            if columns[indices[k]] >= n:
-                self.swap(previous, columns[indices[k]], n)
-                n += 1
-            self.arriving[columns[indices[k]]] += values[k]
+            column = columns[np.uint64(indices[k])]
+            prefetch(self.features, column)
+            if column < n:
+                life[np.uint64(column)] = max(life[np.uint64(column)], CUT_OFF)
+        self.was_live, self.swapped, gaps = n, 0, self.find_faded()
+        for k in range(indices.size):
+            column = columns[np.uint64(indices[k])]
+            if column >= n:
+                place = self.faded[gaps - 1] if gaps else n
+                n, gaps = n + (gaps == 0), max(gaps - 1, 0)
+                self.swap(place, column)
+                column, life[place] = place, CUT_OFF
+            self.arriving[np.uint64(column)] += values[k]
+        self.admitted = self.swapped
+        for gap in self.faded[:gaps][::-1]:
+            n -= 1
+            self.swap(gap, n)
+            life[gap], previous[gap], self.arriving[gap] = life[n], previous[n], self.arriving[n]
+            previous[n] = self.arriving[n] = 0.0
         self.count = n
 
     @inline
-    def swap(self, previous: Floats, a: int, b: int) -> None:
-        """Exchange two columns, and note it for `rearrange`."""
-        if a != b:
-            features, life, i, j = self.features, self.life, np.uint64(a), np.uint64(b)
-            features[i], features[j] = features[j], features[i]
-            self.columns[np.uint64(features[i])], self.columns[np.uint64(features[j])] = a, b
-            life[i], life[j] = life[j], life[i]
-            previous[i], previous[j] = previous[j], previous[i]
-            self.swaps[self.swapped, 0], self.swaps[self.swapped, 1] = a, b
-            self.swapped += 1
+    def find_faded(self) -> int:
+        """List their columns in `faded`, rising. Returns how many there are."""
+        life, count = self.life, 0
+        for start in range(0, self.count, 16):
+            end, found = min(start + 16, self.count), 0
+            for k in range(start, end):  # counting is vectorised, and most blocks have none
+                found += life[np.uint64(k)] < CUT_OFF
+            for k in range(start, end if found else start):
+                self.faded[np.uint64(count)] = k
+                count += life[np.uint64(k)] < CUT_OFF
+        return count
+
+    @inline
+    def swap(self, a: int, b: int) -> None:
+        """Exchange two columns' features, and note it for `rearrange`."""
+        features, i, j = self.features, np.uint64(a), np.uint64(b)
+        features[i], features[j] = features[j], features[i]
+        self.columns[np.uint64(features[i])], self.columns[np.uint64(features[j])] = a, b
+        self.swaps[np.uint64(self.swapped), 0], self.swaps[np.uint64(self.swapped), 1] = a, b
+        self.swapped += 1
 
     @inline
     def rearrange(self, rule: AnyRuleState) -> None:
-        """Make the last `admit`'s swaps in a rule's state, and drop the traces that it retired."""
-        self.exchange(rule, 0, self.retired)
-        for row in rule.traces:
-            rule.rows[row, self.still_live : self.was_live] = 0.0
-        self.exchange(rule, self.retired, self.swapped)
-
-    @inline
-    def exchange(self, rule: AnyRuleState, start: int, end: int) -> None:
-        rows = rule.rows
-        for k in range(start, end):
-            a, b = np.uint64(self.swaps[k, 0]), np.uint64(self.swaps[k, 1])
-            for row in range(len(rule.initial)):
-                rows[row, a], rows[row, b] = rows[row, b], rows[row, a]
+        """Make the last `admit`'s swaps in a rule's state, and drop the traces that had faded."""
+        swaps, traces, found = self.swaps, rule.compiled.traces, 0
+        for row in range(len(rule.compiled.initial)):
+            values, first = rule.rows[row], 0
+            is_trace = found < traces.size and traces[found] == row
+            if is_trace:  # which is 0 in every weight that comes in
+                found, first = found + 1, self.admitted
+                for k in range(first):
+                    values[np.uint64(swaps[k, 0])] = 0.0
+            for k in range(first, self.swapped):
+                a, b = np.uint64(swaps[np.uint64(k), 0]), np.uint64(swaps[np.uint64(k), 1])
+                values[a], values[b] = values[b], values[a]
+            if is_trace:
+                values[self.count : self.was_live] = 0.0
 
     @inline
     def age(self, previous: Floats, decay: float) -> None:

@@ -18,7 +18,7 @@ from nexting.compiler.sparse import Floats
 from nexting.compiler.step import compile_program, padded
 from nexting.compiler.structs import Struct
 from nexting.errors import InputError, whole
-from nexting.rules.settings import CheckedSettings, check_values
+from nexting.rules.settings import CheckedSettings, check_values, require_fields
 from nexting.rules.tracing import recorded, requested
 from nexting.state import array
 
@@ -96,6 +96,7 @@ class Tester(Struct):
     rows: Floats = array("rows", "padded size")
 
     def __init__(self, renewal: Renewal, size: int) -> None:
+        require_fields(renewal)
         tape, initial = Tape(), renewal.initial()
         if getattr(initial, "_fields", ())[:1] != ("utility",) or not hasattr(renewal, "update"):
             raise InputError(

@@ -62,8 +62,16 @@ def _summarize(results: "Results") -> None:
         say("One seed both picks and scores the best settings, which flatters them.")
     say()
     best = results.best().drop("setting")
-    say_table(["Best setting", "Loss", "95% from", "to", "Seeds", "Diverged"], best.rows())
+    say_table(
+        ["Best setting", "Loss", "95% from", "to", "Seeds", "Diverged"],
+        [(_shown(name), *rest) for name, *rest in best.rows()],
+    )
     if len(pairs := results.compare().drop("p")):
         say()
-        rows = [(f"{a} - {b}", *figures) for a, b, *figures in pairs.rows()]
+        rows = [(_shown(f"{a} - {b}"), *figures) for a, b, *figures in pairs.rows()]
         say_table(["Paired by seed", "Difference", "95% from", "to", "Effect", "Holm's p"], rows)
+
+
+def _shown(label: str) -> str:
+    """A terminal would spell out any space but the ordinary one."""
+    return " ".join(label.split())

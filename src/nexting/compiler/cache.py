@@ -24,6 +24,7 @@ from platformdirs import user_cache_path
 
 from nexting.state import replace_file
 
+UNUSABLE = OSError, RuntimeError  # the second is for a user with no home folder
 ROOT = Path(__file__).parents[2]
 IMPORT = re.compile(rb"^(?:from|import) (nexting\.[\w.]+)(?: import (\([^)]*\)|.*))?", re.MULTILINE)
 
@@ -76,7 +77,7 @@ class DiskCache(NullCache):  # type: ignore[misc]
         return Path(folder, f"{self.name}-{digest(self.sources, arguments, machine)}")
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        with suppress(OSError):
+        with suppress(*UNUSABLE):
             content = self._path(signature, context.codegen()).read_bytes()
             if content[:32] == hashlib.sha256(content[32:]).digest():
                 return CompileResult._rebuild(context, *pickle.loads(content[32:]))
@@ -86,7 +87,7 @@ class DiskCache(NullCache):  # type: ignore[misc]
         if compiled.library.has_dynamic_globals:  # addresses that only this process can use
             return
         payload = dumps(compiled._reduce())
-        path = self._path(signature, compiled.codegen)
-        with suppress(OSError):
+        with suppress(*UNUSABLE):
+            path = self._path(signature, compiled.codegen)
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             replace_file(path, [hashlib.sha256(payload).digest(), payload])

@@ -81,14 +81,11 @@ class Lanes:
 
     def splat(self, scalar: Any) -> Any:
         """A number or a truth in every lane."""
-        blank = ir.VectorType(scalar.type, 1)(ir.Undefined)
-        vector = self.shuffle(
-            [0] * self.count, self.builder.insert_element(blank, scalar, INT32(0))
-        )
-        if scalar.type == self.element or isinstance(scalar.type, ir.IntType):
-            return vector
-        convert = self.builder.fptrunc if scalar.type == DOUBLE else self.builder.fpext
-        return convert(vector, self.vector)
+        b = self.builder
+        if not isinstance(scalar.type, ir.IntType):
+            scalar = (b.fptrunc if scalar.type == DOUBLE else b.fpext)(scalar, self.element)
+        single = b.insert_element(ir.VectorType(scalar.type, 1)(ir.Undefined), scalar, INT32(0))
+        return self.shuffle([0] * self.count, single)
 
     def first(self, vector: Any) -> Any:
         return self.builder.extract_element(vector, INT32(0))

@@ -12,7 +12,7 @@ from numba import njit, types
 from numba.extending import intrinsic
 
 from nexting.compiler.jit import OPTIONS, cached
-from nexting.compiler.lanes import DOUBLE, INT64
+from nexting.compiler.lanes import DOUBLE, INT64, VECTOR_BYTES
 from nexting.compiler.simd import array_at, unpack
 
 
@@ -37,6 +37,9 @@ def emitted(emit: Callable[..., Any], kinds: Sequence[Any], key: str) -> Any:
 
     def typed(_: Any, words: Any) -> Any:
         def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            # Otherwise a vector that is put on the stack may lie across two pages, which is slow.
+            builder.function.attributes.alignstack = VECTOR_BYTES
+            builder.function.attributes.add("nounwind")  # llvmlite omits the above if it is alone
             given = (builder.extract_value(args[0], k) for k in range(len(kinds)))
             return emit(builder, *given) or DOUBLE(0)
 

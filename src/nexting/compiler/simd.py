@@ -151,6 +151,14 @@ def _is_rising(_: Any, indices: Any) -> Any:
     return (types.boolean(indices), emit) if _is_indices(indices) else None
 
 
+def _prefetch(_: Any, a: Any, i: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        u, at = unpack(context, builder, signature, args)
+        Lanes(builder).prefetch(u.data, at)
+
+    return types.void(a, types.int64), emit
+
+
 def _prefetch_after(_: Any, a: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         lanes, (u,) = (
@@ -210,6 +218,7 @@ gather: Callable[..., None] = intrinsic(_gather)  # gather(out, u, at) sets out 
 scatter: Callable[..., None] = intrinsic(_scatter)  # scatter(out, u, at) sets out[at] = u
 all_below: Callable[[Any, int], bool] = intrinsic(_all_below)  # all_below(at, n): 0 ≤ at < n
 is_rising: Callable[[Any], bool] = intrinsic(_is_rising)  # is_rising(at): strictly
+prefetch: Callable[[Any, Any], None] = intrinsic(_prefetch)  # prefetch(u, i) asks for u[i]
 prefetch_after: Callable[[Any], None] = intrinsic(_prefetch_after)  # as much again, 2 kB further on
 gathered_dot: Callable[..., float] = intrinsic(_gathered_dot)  # gathered_dot(u, at, v) is u[at]·v
 # local(n, like) is n unset items of that array's or class's type, on the stack. Threads need not

@@ -44,8 +44,8 @@ def padded(*shape: int, dtype: Any = float) -> Floats:
 
 
 def aligned(*shape: int, dtype: Any = float) -> Floats:
-    """Zeros that begin on a cache line."""
-    memory = np.zeros(math.prod(shape) + VECTOR_BYTES, dtype)
+    """Zeros that begin on a cache line, and share none with what another thread may write."""
+    memory = np.zeros(math.prod(shape) + VECTOR_BYTES // 2, dtype)
     start = -memory.ctypes.data % VECTOR_BYTES // memory.itemsize
     return memory[start : start + math.prod(shape)].reshape(shape)
 

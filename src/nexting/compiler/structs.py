@@ -125,7 +125,8 @@ class Struct(Saveable):
 
     def __new__(cls, *_: Any, **__: Any) -> Any:
         self = super().__new__(cls)
-        memory = np.zeros(max(cls._layout.size, 1), np.int64)
+        # A margin on each side, so that no cache line is shared with another thread's struct.
+        memory = np.zeros(cls._layout.size + 17, np.int64)[8:-8]
         views = {"_words": memory.data, "_floats": memory.view(np.float64).data}
         vars(self).update(views, _memory=memory, _address=memory.ctypes.data, _tables={})
         for name, default in cls._numbers.items():

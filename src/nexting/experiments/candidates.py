@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from nexting.approximators.mlp import MLP
+from nexting.approximators.base import Architecture
 from nexting.errors import InputError
+from nexting.features.base import FeatureMap
 from nexting.rules.contract import Rule
 from nexting.rules.returns import MonteCarlo, NStepTD
 from nexting.rules.settings import check_keys
@@ -41,7 +42,7 @@ class Candidate:
     @property
     def seeded(self) -> bool:
         """A network's first weights are part of a run's luck, so they change with the seed."""
-        return isinstance(self.features, MLP)
+        return isinstance(self.features, Architecture)
 
     def features_for(self, seed: int) -> Any:
         if not self.seeded:
@@ -85,7 +86,7 @@ def gather(rules: Any, features: Any = None) -> list[Candidate]:
     for candidate in found:
         if not isinstance(candidate.rule, Rule | MonteCarlo | NStepTD):
             raise InputError(f"Expected a rule, such as nx.IDBD(), not {candidate.rule!r}.")
-        if not isinstance(candidate.features, Settings | None):
+        if not isinstance(candidate.features, FeatureMap | Architecture | None):
             raise InputError(f"features must be a feature map, not {candidate.features!r}.")
     return list(dict.fromkeys(found))
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from itertools import chain
 from queue import Empty, SimpleQueue
 from threading import Event
 from typing import Any, NamedTuple, TypeVar
@@ -108,3 +109,11 @@ def in_batches(futures: Iterable[Future[Result]]) -> Iterator[list[Future[Result
         batch += [finished.get() for _ in range(finished.qsize())]
         waiting -= len(batch)
         yield batch
+
+
+def in_threads(function: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
+    with threads(cores()) as pool:
+        futures = [pool.executor.submit(function, item) for item in items]
+        for future in chain.from_iterable(in_batches(futures)):  # a wait that Ctrl-C can end
+            future.result()
+        return [future.result() for future in futures]

@@ -21,6 +21,7 @@ from nexting.experiments.candidates import Candidate
 from nexting.experiments.protocol import Protocol
 from nexting.rules.contract import MatrixRule, Rule
 from nexting.rules.tracing import trace
+from nexting.state import Settings
 
 PACKAGE = Path(__file__).parents[1]
 INSTALLED = [str(PACKAGE), *map(sysconfig.get_path, ("stdlib", "purelib", "platlib"))]
@@ -47,9 +48,13 @@ def _content(value: Any) -> object:
         return value.shape, hashlib.sha256(raw).hexdigest()
     if isinstance(value, list | tuple):
         return [_content(item) for item in value]
-    if not is_dataclass(value):
+    if isinstance(value, dict):
+        return _content(list(value.items()))
+    if not (is_dataclass(value) or isinstance(value, Settings)):
         return value
-    settings = [(f.name, _content(getattr(value, f.name))) for f in fields(value) if f.init]
+    given: Any = value  # a task of the user's need not be a dataclass
+    names = [f.name for f in fields(given) if f.init] if is_dataclass(given) else vars(given)
+    settings = [(name, _content(getattr(value, name))) for name in names]
     own = [cls for cls in type(value).__mro__[:-1] if not cls.__module__.startswith("nexting.")]
     return type(value).__name__, settings, [_code(cls) for cls in own], own and _arithmetic(value)
 

@@ -38,6 +38,7 @@ class Family(NamedTuple):
     program: Program
     features: Any
     width: int
+    initial_weights: Any
     numbers: list[int]
     rules: list[Any]
     traced: list[Traced]
@@ -89,11 +90,14 @@ def run(
     together = max(1, MOST_WEIGHTS // sum(f.width * len(f.numbers) for f in families))
     with jax.enable_x64(protocol.precision == "float64"):  # in this thread and block only
         batches = [seeds[first : first + together] for first in range(0, len(seeds), together)]
-        return np.hstack([_run_seeds(protocol, families, each, stop, advance) for each in batches])
+        return np.hstack(
+            [_run_seeds(protocol, candidates, families, each, stop, advance) for each in batches]
+        )
 
 
 def _run_seeds(
     protocol: Protocol,
+    candidates: Sequence[Candidate],
     families: Sequence[Family],
     seeds: Sequence[int],
     stop: Event | None,
@@ -124,7 +128,7 @@ def _run_seeds(
             if protocol.watch and cut == protocol.ends[stretch]:
                 sizes = _step_sizes(family, run)
                 step_sizes[family.numbers, :, stretch] = sizes[..., protocol.watch]
-    return protocol.records(sums, step_sizes, squares / protocol.steps)
+    return protocol.records(candidates, seeds, sums, step_sizes, squares / protocol.steps)
 
 
 def _families(protocol: Protocol, candidates: Sequence[Candidate]) -> list[Family]:
@@ -134,7 +138,9 @@ def _families(protocol: Protocol, candidates: Sequence[Candidate]) -> list[Famil
         supervised = not isinstance(protocol.task, ValueTask)
         traced = trace(candidate.rule, width, supervised, protocol.precision)
         key = traced.program, candidate.features
-        family = families.setdefault(key, Family(*key, width, [], [], []))
+        family = families.setdefault(
+            key, Family(*key, width, protocol.initial_weights(candidate), [], [], [])
+        )
         family.numbers.append(number)
         family.rules.append(candidate.rule)
         family.traced.append(traced)
@@ -152,6 +158,8 @@ def _start(protocol: Protocol, family: Family, seeds: int) -> State:
         )
 
     _, constants, vectors, fields, shared, _ = map(list, zip(*family.traced, strict=True))
+    if (weights := family.initial_weights) is not None:
+        fields = [each | {"w": weights} for each in fields]
     changing = by_run(fields, (family.width,)), by_run(shared, ())
     leaves = Leaves(by_setting(constants), by_setting(vectors), *changing)
     run = engine.Run(leaves, jnp.zeros((), int))
@@ -170,7 +178,7 @@ def _cuts(protocol: Protocol, inputs_in_a_step: int) -> Indices:
 
 
 def _pieces(protocol: Protocol, seeds: Sequence[int], cuts: Indices) -> Iterator[list[Floats]]:
-    """Up to each cut: X, any rewards and discounts, and the truth, each as seeds × steps."""
+    """Up to each cut: X, any rewards, discounts and ratios, and the truth, by seed and step."""
     streams = [protocol.lessons(seed, cuts) for seed in seeds]
     for start, cut in zip([0, *cuts[:-1]], cuts, strict=True):
         parts = []

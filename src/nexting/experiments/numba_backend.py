@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from threading import Event
+from typing import Any
 
 import numpy as np
 
@@ -23,16 +24,19 @@ def run(
     """Records, by candidate and then seed. Once `stop` is set, it gives up within a block."""
     sums = np.zeros((len(candidates), len(seeds), protocol.ends.size))
     step_sizes = np.full((*sums.shape, len(protocol.watch)), np.nan)
-    squares = [
-        _run_seed(protocol, candidates, seed, stop, sums[:, column], step_sizes[:, column])
-        for column, seed in enumerate(seeds)
-    ]
-    return protocol.records(sums, step_sizes, np.array(squares) / protocol.steps)
+    learners: list[Any] = [None] * len(candidates)
+    squares = []
+    for column, seed in enumerate(seeds):
+        for row, candidate in enumerate(candidates):
+            learners[row] = protocol.learner(candidate, seed, learners[row])
+        results = sums[:, column], step_sizes[:, column]
+        squares.append(_run_seed(protocol, dict(enumerate(learners)), seed, stop, *results))
+    return protocol.records(candidates, seeds, sums, step_sizes, np.array(squares) / protocol.steps)
 
 
 def _run_seed(
     protocol: Protocol,
-    candidates: Sequence[Candidate],
+    learners: dict[int, Any],
     seed: int,
     stop: Event | None,
     sums: Floats,
@@ -40,7 +44,6 @@ def _run_seed(
 ) -> float:
     """Fill in each candidate's `sums` and `step_sizes`. Returns the sum of the squared answers."""
     ends, watch, logistic = protocol.ends, list(protocol.watch), protocol.loss == "logistic"
-    learners = {row: protocol.learner(each, seed) for row, each in enumerate(candidates)}
     squares = 0.0
     for first, block, truth in protocol.lessons(seed, ends if watch else None):
         stretch = int(ends.searchsorted(first, side="right"))
@@ -49,7 +52,7 @@ def _run_seed(
                 raise InterruptedError
             learn = learner.step_many if isinstance(learner, ValueFunction) else learner.learn_many
             try:
-                predictions = learn(*block)
+                predictions = learn(**block._asdict())
             except DivergenceError:
                 sums[row, stretch:] = np.nan
                 del learners[row]

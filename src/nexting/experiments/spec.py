@@ -1,6 +1,7 @@
 """A sweep's TOML file, whose keys are the arguments of `sweep` and of the classes it names."""
 
 import inspect
+import re
 import tomllib
 import warnings
 from collections.abc import Callable
@@ -10,7 +11,8 @@ from typing import Any
 
 import nexting
 from nexting import tasks
-from nexting.approximators.mlp import MLP
+from nexting.approximators.base import Architecture
+from nexting.approximators.renewal import Renewal
 from nexting.errors import InputError
 from nexting.experiments.candidates import Candidate, gather, grid
 from nexting.experiments.output import TABLES
@@ -22,6 +24,8 @@ from nexting.runs.paths import check_paths
 from nexting.tasks.base import Task
 
 Warn = Callable[[str], object]
+# Control characters, line breaks, and the marks that reorder the text after them.
+CONTROL = re.compile("[\\x00-\\x1f\\x7f-\\x9f\\u2028-\\u202e\\u2066-\\u2069]")
 PLAIN_KEYS = ("steps", "burn_in", "seeds", "loss", "points", "watch", "backend", "precision")
 
 
@@ -62,7 +66,7 @@ def _candidates(table: dict[str, Any], shared_features: Any) -> list[Candidate]:
     features = table.get("features", shared_features)
     if features is not None:
         features = [_build(each, "features") for each in _tables(features, "features")]
-    if not isinstance(label := table.get("label", ""), str) or not label.isprintable():
+    if not isinstance(label := table.get("label", ""), str) or CONTROL.search(label):
         raise InputError(f"label must be one line of text, not {label!r}.")
     rules = _rules(table, also=("label", "features"))
     return gather({label: rules} if label else rules, features)
@@ -117,13 +121,16 @@ def _classes(role: str) -> dict[str, Any]:
     if role == "rules":
         return built_in()
     module = tasks if role == "task" else nexting
-    base = Task if role == "task" else FeatureMap | MLP
+    base = Task if role == "task" else FeatureMap | Architecture | Renewal
     names = (name for name in module.__all__ if not name.endswith("Task"))  # those are bases
     exported = {name: getattr(module, name) for name in names}
     return {
         name: cls
         for name, cls in exported.items()
-        if isinstance(cls, type) and issubclass(cls, base) and is_dataclass(cls)
+        if isinstance(cls, type)
+        and issubclass(cls, base)
+        and is_dataclass(cls)
+        and cls not in (FeatureMap, Renewal)
     }
 
 

@@ -1,6 +1,7 @@
 """What a feature map is. docs/feature-finding.md shows how to write one."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from nexting.errors import InputError
 from nexting.rules.settings import CheckedSettings
 
 
+@dataclass(frozen=True)
 class FeatureMap(CheckedSettings):
     """A fixed function from `inputs` numbers to `width` features.
 

@@ -1,6 +1,6 @@
 """Policy evaluation on a Gymnasium environment or vector environment."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from nexting.compiler.sparse import Floats
 from nexting.errors import InputError, require, whole
 from nexting.learners.value import ValueFunction
-from nexting.tasks.base import block_rows
+from nexting.tasks.blocks import block_rows
 
 gymnasium = require("gymnasium", "gymnasium")
 
@@ -59,8 +59,8 @@ def evaluate_policy(
     previous = -1
     for stretch in stretches(env, policy, steps=steps, discount=discount, seed=seed):
         if stretch.opens_episode:
-            so_far[stretch.environment] = value.predict(stretch.first), 0.0, 0
-        if stretch.opens_episode or stretch.environment != previous:
+            so_far[stretch.environment] = value.start(stretch.first), 0.0, 0
+        elif stretch.environment != previous:
             value.start(stretch.first)
         value.step_many(stretch.X, stretch.rewards, stretch.discounts)
         previous = stretch.environment
@@ -180,7 +180,7 @@ def _vector_arrivals(
                 lane.begin(observation)
                 continue
             already_reset = mode is modes.SAME_STEP and ended[i]
-            last = info["final_obs"][i] if already_reset else observation
+            last = _final_observation(info, i) if already_reset else observation
             lane.arrive(last, rewards[i], terminated[i], truncated[i])
             yield lane
         if mode is not modes.NEXT_STEP and ended.any():
@@ -189,3 +189,8 @@ def _vector_arrivals(
             for lane, observation in each(batch):
                 if lane.has_ended:
                     lane.begin(observation)
+
+
+def _final_observation(info: Any, i: int) -> Any:
+    """`DictInfoToList` gives each environment its own info, in a list."""
+    return info["final_obs"][i] if isinstance(info, Mapping) else info[i]["final_obs"]

@@ -13,6 +13,7 @@ from nexting.compiler.rows import Row, Rows, first_invalid
 from nexting.compiler.sparse import Floats, Sparse, SparseRows
 from nexting.errors import InputError, whole
 from nexting.features.base import FeatureMap
+from nexting.rules.settings import require_fields
 from nexting.rules.state import TOO_LARGE
 
 Features = int | FeatureMap | Architecture
@@ -86,6 +87,7 @@ class Inputs:
     def __init__(self, features: Features) -> None:
         self.map = features if isinstance(features, FeatureMap) else None
         if isinstance(features, FeatureMap | Architecture):
+            require_fields(features)
             self.size, self.width = (
                 whole(f"{type(features).__name__}'s {name}", getattr(features, name, None))
                 for name in ("inputs", "width")

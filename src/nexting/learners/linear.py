@@ -8,7 +8,6 @@ import numpy as np
 from numba import types
 from numpy import ndarray
 
-from nexting.approximators.network import NO_DROPOUT
 from nexting.compiler.entry import VECTOR, as_row
 from nexting.compiler.jit import inline, kernel
 from nexting.compiler.rows import Row, Rows, by_layout, for_prediction, prefetch_rows, row_at
@@ -104,11 +103,7 @@ class Linear(Learner):
 
 
 def _teach_outputs(y: Floats, state: Row, core: Weights) -> float:
-    f, outputs = core.approximators[0], core.outputs
-    f.forward(core.rules[0].rows[0], state, f.scratch[0], outputs, NO_DROPOUT)
-    for k in range(f.outputs):
-        outputs[k] = core.link(outputs[k])[0]
-    return float(outputs[0]) if core.learn_outputs(state, y, 1.0) else math.nan
+    return core.outputs[0] if core.learn_outputs(state, y, 1.0) else math.nan
 
 
 def _teach_output(y: float, state: Row, core: Weights) -> float:

@@ -3,13 +3,12 @@
 import math
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-import numpy as np
-
 from nexting.compiler.entry import as_row
 from nexting.compiler.generic import Generic
 from nexting.compiler.jit import inline, kernel
 from nexting.compiler.rows import Row, Rows, for_prediction, prefetch_rows, row_at
 from nexting.compiler.sparse import Floats
+from nexting.compiler.step import aligned
 from nexting.learners.weights import Weights
 from nexting.state import array
 
@@ -35,7 +34,7 @@ class Method(Generic):
     reach: ClassVar[int] = 1  # roughly, the steps for which a sparse feature goes on learning
 
     def __init__(self, core: Weights) -> None:
-        self.core, self.end, self.values = core, core.outputs.size, np.zeros(core.outputs.size)
+        self.core, self.end, self.values = core, core.outputs.size, aligned(core.outputs.size)
         self.takes_ratios = all("ratio" in state.compiled.reads for state in core.rules)
 
     if TYPE_CHECKING:

@@ -55,7 +55,7 @@ class Packing(Struct):
                 self.merge_repeats(indices, values),
             )
             indices, values = view(at(self.distinct, 0), (n,), indices), self.sums[:n]
-        for row in rule.used:
+        for row in rule.compiled.used:
             gather(self.table[row], rule.rows[row], indices)
         return (indices, values), dot(self.table[0], values) if math.isnan(output) else output
 
@@ -64,6 +64,6 @@ class Packing(Struct):
         """Run a rule, whose signals are set, on the table, and put its weights back."""
         indices, values = x
         size = rule.apply(self.table, values.size, values, values, at(values, 0))
-        for row in rule.changed:
+        for row in rule.compiled.changed:
             scatter(rule.rows[row], self.table[row], indices)
         return size

@@ -111,7 +111,7 @@ class Returns(Method):
                 "of 2 GB. End episodes with a discount of 0, or use NStepTD or TD."
             )
         with uninterrupted():
-            self.states, self.followed = aligned(slots, size), np.zeros(slots, FOLLOWED)
+            self.states, self.followed = aligned(slots, size), aligned(2 * slots).view(FOLLOWED)
             self.followed[:count] = np.ascontiguousarray(followed).view(FOLLOWED)[:, 0]
             self.oldest, self.count = 0, count
             if not isinstance(waiting, SparseRows):

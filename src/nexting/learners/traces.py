@@ -2,7 +2,6 @@
 
 from typing import Any, ClassVar, Self
 
-import numpy as np
 from numba.core.config import NUMBA_NUM_THREADS
 
 from nexting.approximators.network import NO_DROPOUT
@@ -43,7 +42,7 @@ class Traces(Method):
         reads = core.rules[0].compiled.reads
         self.reads_x, self.reads_next_x = "x" in reads, "next_x" in reads
         self.learns_at_start = learns_at_start(reads) or core.rules[0].has_matrix
-        self.last_discounts, self.last_values = np.zeros((2, self.values.size))
+        self.last_discounts, self.last_values = aligned(2, self.values.size)
         count = len(core.approximators) if core.memory.size else 1
         self.previous = aligned(count, self.state_size)
         self.specialize()
@@ -106,7 +105,9 @@ class Traces(Method):
     def trace_views(self) -> list[Floats]:
         """A view of every trace that belongs to single weights."""
         columns = self.columns()
-        return [state.rows[row, :columns] for state in self.core.rules for row in state.traces]
+        return [
+            state.rows[row, :columns] for state in self.core.rules for row in state.compiled.traces
+        ]
 
     def end_episode(self, like: Row) -> bool:
         for trace in self.trace_views():
@@ -178,7 +179,7 @@ class SharedTargets(Traces):
 
     @inline
     def arrive(self, x: Row, rewards: Any, discounts: Any, ratios: Any) -> int:
-        core, targets = self.core, self.core.outputs
+        core, targets = self.core, self.last_values
         f, w, previous = core.approximators[0], core.rules[0].rows[0], self.previous[0]
         state = f.advance(w, x, f.memory)
         f.forward(w, state, f.scratch[1], self.values, NO_DROPOUT)

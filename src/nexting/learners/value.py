@@ -32,8 +32,8 @@ class ValueLearner(Learner):
 
     method: Returns | Traces
 
-    def start(self, x: Any) -> None:
-        """An episode begins at x. Traces and memory are cleared, and nothing leads to x."""
+    def start(self, x: Any) -> Any:
+        """An episode begins at x, whose value is returned. Traces and memory are cleared."""
         self.inputs.check(x)
         with self.access.writing():
             self.core.require_stable()
@@ -43,7 +43,9 @@ class ValueLearner(Learner):
                 raise self.core.failure()
             for f in self.core.approximators if self.core.memory.size else ():
                 f.memory[:] = 0
-            self._convert_and_step(x, np.array([[0.0], [0.0], [1.0]]) if self.shape else (0, 0, 1))
+            nothing = np.array([[0.0], [0.0], [1.0]]) if self.shape else (0.0, 0.0, 1.0)
+            value = self._convert_and_step(x, nothing)
+            return self.method.values.copy() if self.shape else value
 
     def _compile_step(self, row: Row) -> Any:
         self._suit(row)
@@ -170,7 +172,7 @@ class ValueFunction(ValueLearner):
         record_every: Keep a `history`, with a snapshot after every so many steps.
 
     >>> value = nx.ValueFunction(nx.TD(step_size=0.1, trace_decay=1.0), features=2)
-    >>> value.start([1, 0])
+    >>> _ = value.start([1, 0])
     >>> _ = value.step([0, 1], reward=0.0, discount=0.9)
     >>> _ = value.step([1, 0], reward=1.0, discount=0.0)  # the episode ends
     >>> value.weights.round(2)

@@ -15,7 +15,7 @@ from nexting.compiler.jit import inline
 from nexting.compiler.rows import Row, by_layout, for_prediction, is_valid
 from nexting.compiler.simd import copy
 from nexting.compiler.sparse import Floats
-from nexting.compiler.step import group_table
+from nexting.compiler.step import aligned, group_table
 from nexting.errors import DivergenceError, InputError, NextingError, whole
 from nexting.learners.inputs import Features, Inputs
 from nexting.learners.packing import Packing
@@ -74,7 +74,7 @@ class Weights(Generic):
         if isinstance(features, Architecture) or not can_skip:
             inputs.layout = "dense"
         f = self.approximators[0]
-        self.outputs, self.slopes = np.zeros(max(len(rules), f.outputs)), np.ones(f.outputs)
+        self.outputs, self.slopes = aligned(max(len(rules), f.outputs)), np.ones(f.outputs)
         self.memory = np.zeros(f.memory.size)
         self.size = len(rules) * self.rules[0].rows.size  # the numbers that a dense step touches
         self.specialize()
@@ -116,11 +116,16 @@ class Weights(Generic):
     def learn_outputs(self, state: Row, targets: Floats, ratios: Any) -> bool:
         """Teach all of one approximator's outputs in one update. False on divergence.
 
-        The rule sees a single prediction: the outputs' component along their errors. So its error
-        times its x is the gradient of the whole loss, in which `ratios` weight the outputs.
+        It leaves the predictions from before in `outputs`. The rule sees a single prediction: the
+        outputs' component along their errors. So its error times its x is the gradient of the
+        whole loss, in which `ratios` weight the outputs.
         """
         f, rule, slopes = self.approximators[0], self.rules[0], self.slopes
-        f.forward(rule.rows[0], state, f.scratch[0], slopes, rule.updates)
+        f.forward(rule.rows[0], state, f.scratch[0], slopes, NO_DROPOUT)
+        for k in range(f.outputs):
+            self.outputs[k] = self.link(slopes[k])[0]
+        if f.has_dropout:
+            f.forward(rule.rows[0], state, f.scratch[0], slopes, rule.updates)
         square = weighted = 0.0
         for k in range(f.outputs):
             prediction, curvature = self.link(slopes[k])
@@ -161,6 +166,12 @@ class Weights(Generic):
             return
         self.rules = [state.lazy() for state in self.rules]
         self.packing = Packing(len(self.rules[0].rows) * self.supervised, self.width)
+
+    def restart(self) -> None:
+        """Put a linear function back as it began, which is quicker than making another."""
+        self.row_size = self.inputs.row_size
+        for state in self.rules:
+            state.restart()
 
     def require_stable(self) -> None:
         if self.row_size < 0:

@@ -1,9 +1,9 @@
 """A rule made ready to run: the address of its step, and how its state is laid out."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import astuple
 from functools import cache, lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -12,33 +12,41 @@ from nexting.compiler.native import native, view
 from nexting.compiler.passes import KINDS, Arguments, plan
 from nexting.compiler.sparse import Floats, Indices
 from nexting.compiler.step import compile_program
+from nexting.compiler.structs import Struct
 from nexting.errors import InputError
 from nexting.rules.contract import MatrixRule, Rule
 from nexting.rules.inactive import Fading, Inactive
 from nexting.rules.signals import SIGNALS, SUPERVISED
 from nexting.rules.tracing import initial_state, trace
+from nexting.state import array
 
 SOURCES = source_digest(__name__)
 MAX_MATRIX_WIDTH = 20_000  # 3.2 GB
 PREVIOUS_DISCOUNT, DISCOUNT = map(SIGNALS.index, ("previous_discount", "discount"))
 
 
-class CompiledRule(NamedTuple):
-    """The address holds in this process only. Rules that differ in settings' values share it."""
+class CompiledRule(Struct):
+    """Rules that differ only in their settings' values share an address, in this process."""
 
     address: int
+    # A row for each field, and then for each setting that differs between weights or for a matrix's
+    # diagonal. It has a column for each weight, or one for all.
+    initial: Floats = array("rule fields", "rule columns")
+    used: Indices = array("used rows", dtype=np.int64)  # those that a step reads or changes
+    changed: Indices = array("changed rows", dtype=np.int64)
+    traces: Indices = array("trace rows", dtype=np.int64)
+
     settings: Floats  # the shared numbers as they start, and then the constants
     names: tuple[str, ...]  # of the first rows
-    shared: tuple[str, ...]
-    # A row for each field and each setting that differs between weights, and for a matrix's
-    # diagonal. It has a column for each weight, or one for all.
-    initial: Floats
-    used: Indices  # the rows that a step reads or changes
-    changed: Indices
-    traces: Indices
+    shared: tuple[str, ...] = ()
     height: int  # rows in all
     reads: frozenset[str]
     inactive: Inactive
+
+    def __init__(self, rule: Rule, fields: Mapping[str, Any], further_rows: Iterable[Any]) -> None:
+        rows = np.broadcast_arrays(*fields.values(), *further_rows)
+        self.names, self.initial = tuple(fields), np.array(rows, np.float64).reshape(len(rows), -1)
+        self.traces = np.flatnonzero([name in rule.traces for name in fields])
 
 
 def compile_rule(rule: Rule, width: int, **options: Any) -> CompiledRule:
@@ -68,31 +76,17 @@ def _compile(rule: Rule, width: int, dtype: str = "float64", **options: Any) -> 
     program, constants, vectors, fields, shared, inactive = trace(
         rule, width, dtype=dtype, **options
     )
-    settings_rows = range(len(fields), len(fields) + len(vectors))
-    return CompiledRule(
-        compile_program(program, dtype).address,
-        np.array([*shared.values(), *constants], np.float64),
-        tuple(fields),
-        tuple(shared),
-        _stacked([*fields.values(), *vectors]),
-        np.array(sorted({0, *program.changed, *program.fields_read, *settings_rows})),
-        np.array(program.changed, np.int64),
-        _rows_of(rule.traces, fields),
-        plan(program).rows,
-        program.reads,
-        inactive,
-    )
+    compiled = CompiledRule(rule, fields, vectors)
+    compiled.address, compiled.height = compile_program(program, dtype).address, plan(program).rows
+    compiled.settings, compiled.shared = np.r_[[*shared.values()], constants], tuple(shared)
+    settings = range(len(fields), len(compiled.initial))
+    compiled.used = np.array(sorted({0, *program.changed, *program.fields_read, *settings}))
+    compiled.changed = np.array(program.changed, np.int64)
+    compiled.reads, compiled.inactive = program.reads, inactive
+    return compiled
 
 
 _remembered, _traced = lru_cache(256)(_compile), lru_cache(256)(trace)
-
-
-def _rows_of(traces: Collection[str], names: Collection[str]) -> Indices:
-    return np.flatnonzero([name in traces for name in names])
-
-
-def _stacked(rows: list[Any]) -> Floats:
-    return np.array(np.broadcast_arrays(*rows), np.float64).reshape(len(rows), -1)
 
 
 def _compile_matrix_rule(rule: MatrixRule, width: int, dtype: str) -> CompiledRule:
@@ -107,26 +101,14 @@ def _compile_matrix_rule(rule: MatrixRule, width: int, dtype: str) -> CompiledRu
     for setting, value in vars(rule).items():
         if isinstance(value, tuple) and setting not in rule.by_weight:
             raise InputError(f"{name}'s {setting} must be one number.")
-    settings = np.array([np.mean(value) for value in astuple(rule)], np.float64)
-    initial = initial_state(rule, width)
-    address = _matrix_step(rule.update, len(settings), len(initial)).address
-    reads = frozenset({"x", "error", *("next_x", "discount") * bool(rule.traces)})
-    inactive = Inactive(False, {}, Fading(1.0, False, False), bool(rule.traces))
-    rows, values = np.arange(len(initial) + width), _stacked([*initial, rule.diagonal()])
-    names = initial._fields
-    return CompiledRule(
-        address,
-        settings,
-        names,
-        (),
-        values,
-        rows,
-        rows,
-        _rows_of(rule.traces, names),
-        rows.size,
-        reads,
-        inactive,
-    )
+    fields = initial_state(rule, width)._asdict()
+    compiled = CompiledRule(rule, fields, [rule.diagonal()])
+    compiled.settings = np.array([np.mean(value) for value in astuple(rule)], np.float64)
+    compiled.address = _matrix_step(rule.update, compiled.settings.size, len(fields)).address
+    compiled.height = len(fields) + width
+    compiled.reads = frozenset({"x", "error", *("next_x", "discount") * bool(rule.traces)})
+    compiled.inactive = Inactive(False, {}, Fading(1.0, False, False), bool(rule.traces))
+    return compiled
 
 
 @cache

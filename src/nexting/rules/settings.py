@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Iterable
 from dataclasses import fields
 from difflib import get_close_matches
-from functools import cache
+from functools import cache, cached_property
 from numbers import Real
 from typing import Any, Self
 
@@ -81,6 +81,16 @@ def check_keys(given: Iterable[str], valid: Iterable[str], owner: str, noun: str
             choices = ", ".join(known) or "none"
             raise UnknownNameError(
                 f"{owner} has no {noun} {name!r}. {hint}The choices are: {choices}."
+            )
+
+
+def require_fields(settings: Settings) -> None:
+    """Refuse an attribute that saving would lose."""
+    for name in vars(settings).keys() - settings.__dataclass_fields__:
+        if not isinstance(getattr(type(settings), name, None), cached_property):
+            raise InputError(
+                f"{type(settings).__name__} must declare {name} as a field of a "
+                "@dataclass(frozen=True), not set it in __init__."
             )
 
 

@@ -10,7 +10,7 @@ from nexting.compiler.native import call
 from nexting.compiler.sparse import Floats, Indices
 from nexting.compiler.step import after, padded
 from nexting.compiler.structs import Struct
-from nexting.rules.compiled import compile_rule
+from nexting.rules.compiled import CompiledRule, compile_rule
 from nexting.rules.contract import MatrixRule, Rule
 from nexting.rules.signals import Signals
 from nexting.rules.tracing import UPDATED
@@ -38,16 +38,12 @@ class AnyRuleState(Struct):
 
     width: int
     updates: int
-    address: int
     matrix_at: int  # the matrix's first row
     has_matrix: bool
+    compiled: CompiledRule
     signals: Signals
     settings: Floats = array("rule settings")
     groups: Indices = array("rule groups", dtype=np.int64)
-    initial: Floats = array("rule fields", "rule columns")  # `CompiledRule` describes these
-    used: Indices = array("used rows", dtype=np.int64)
-    changed: Indices = array("changed rows", dtype=np.int64)
-    traces: Indices = array("trace rows", dtype=np.int64)
     if TYPE_CHECKING:
         rows = np.zeros(0)
 
@@ -61,26 +57,29 @@ class AnyRuleState(Struct):
     ) -> None:
         """`groups` is a `group_table`. `tracing.trace` describes `supervised` and `lazy`."""
         dtype = self.arrays["rows"].dtype
-        self.compiled = compiled = compile_rule(
-            rule,
-            width,
-            supervised=supervised,
-            dtype=dtype.name,
-            has_groups=groups.size > 0,
-            lazy=lazy,
-        )
+        options = {"supervised": supervised, "has_groups": groups.size > 0, "lazy": lazy}
+        self.compiled = compiled = compile_rule(rule, width, dtype=dtype.name, **options)
         self.rule, self.width, self.groups, self.signals = rule, width, groups, Signals()
-        self.supervised = supervised
-        self.address, self.settings = compiled.address, compiled.settings.copy()
+        self.supervised, self.has_matrix = supervised, isinstance(rule, MatrixRule)
         self.names, self.matrix_at = compiled.names, len(compiled.names)
-        self.rows = padded(compiled.height, width, dtype=dtype)
-        self.initial, self.used, self.changed = compiled.initial, compiled.used, compiled.changed
-        self.traces, self.has_matrix = compiled.traces, isinstance(rule, MatrixRule)
-        for row, values in enumerate(self.initial[: len(self.initial) - self.has_matrix]):
+        self.rows, self.settings = (
+            padded(compiled.height, width, dtype=dtype),
+            compiled.settings.copy(),
+        )
+        self._fill()
+
+    def _fill(self) -> None:
+        initial = self.compiled.initial
+        for row, values in enumerate(initial[: len(initial) - self.has_matrix]):
             if values.size > 1 or values[0]:  # zeros take no memory until they are written
-                self.rows[row, :width] = values
+                self.rows[row, : self.width] = values
         if self.has_matrix:
-            np.fill_diagonal(self.rows[self.matrix_at :], self.initial[-1])
+            np.fill_diagonal(self.rows[self.matrix_at :], initial[-1])
+
+    def restart(self) -> None:
+        """Forget all that it has learned."""
+        self.rows[:], self.settings[:], self.updates = 0, self.compiled.settings, 0
+        self._fill()
 
     @inline
     def step(self, x: Floats, error: float, curvature: float) -> float:
@@ -102,12 +101,13 @@ class AnyRuleState(Struct):
         Meanwhile n numbers are fetched into the cache from the address `upcoming`.
         """
         given = self.signals, self.settings, rows, rows.shape[1], n, x, next_x
-        return call(self.address, (*given, upcoming, self.groups, self.signals.error))
+        return call(self.compiled.address, (*given, upcoming, self.groups, self.signals.error))
 
     @inline
     def reset(self, i: int, w: float) -> None:
         """Make weight i a new one, with this value."""
-        rows, initial, column = self.rows, self.initial, min(i, self.initial.shape[1] - 1)
+        rows, initial = self.rows, self.compiled.initial
+        column = min(i, initial.shape[1] - 1)
         for row in range(self.matrix_at):
             rows[row, i] = initial[row, column] if row else w
         for j in range(self.width if self.has_matrix else 0):

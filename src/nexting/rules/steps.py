@@ -23,7 +23,9 @@ class Step(NamedTuple):
 def step_of(rule: Rule, width: int, supervised: bool = True) -> Step:
     state = RuleState(rule, width, supervised)
     rows = len(state.rows) if "_matrix" in state.fields() else len(state.compiled.initial)
-    return Step(state.address, state.settings, state.rows, state.names, rows, state.compiled.reads)
+    return Step(
+        state.compiled.address, state.settings, state.rows, state.names, rows, state.compiled.reads
+    )
 
 
 @inline

@@ -30,7 +30,7 @@ class TDC(FixedStep):
     >>> value = nx.ValueFunction(nx.TDC(step_size=0.1), features=1)
     >>> value.weights = [1.0]
     >>> for _ in range(500):  # always from x = 1 to x = 2, on which TD diverges
-    ...     value.start([1.0])
+    ...     _ = value.start([1.0])
     ...     _ = value.step([2.0], reward=0.0, discount=0.9)
     >>> abs(value.predict([1.0])) < 0.01
     True

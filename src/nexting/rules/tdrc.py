@@ -23,7 +23,7 @@ class TDRC(Rule):
         correction_decay: β. At 0 this is `TDC`.
 
     >>> value = nx.ValueFunction(nx.TDRC(step_size=0.1), features=1_000_000)
-    >>> value.start(nx.Sparse([3]))
+    >>> _ = value.start(nx.Sparse([3]))
     >>> _ = value.step(nx.Sparse([999_999]), reward=1.0, discount=0.9, ratio=2.0)
     >>> value.predict(nx.Sparse([3]))
     0.2

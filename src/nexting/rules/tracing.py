@@ -12,6 +12,7 @@ from nexting.compiler.program import Program
 from nexting.errors import InputError
 from nexting.rules.contract import Rule, learns_at_start
 from nexting.rules.inactive import Inactive, analyze
+from nexting.rules.settings import require_fields
 from nexting.rules.signals import INPUTS, SIGNALS
 
 # A trace below this becomes 0, long before it can reach the slow, denormal numbers.
@@ -32,12 +33,8 @@ def initial_state(rule: Rule, width: int) -> Any:
     """The rule's own NamedTuple, once its settings are known to suit `width` weights."""
     if not isinstance(rule, Rule):
         raise InputError(f"Expected a rule, such as nx.IDBD(), not {rule!r}.")
+    require_fields(rule)
     for name, value in vars(rule).items():
-        if name not in rule.__dataclass_fields__:  # it would be lost when the rule is saved
-            raise InputError(
-                f"{type(rule).__name__} must declare {name} as a field of a "
-                "@dataclass(frozen=True), not set it in __init__."
-            )
         if isinstance(value, tuple) and len(value) != width:
             raise InputError(f"{name} has {len(value)} values, but there are {width} weights.")
     s = rule.with_arrays().initial()

@@ -1,6 +1,8 @@
 """Generated streams and Markov reward processes, with known answers."""
 
-from nexting.tasks.base import Examples, SupervisedTask, Transitions, ValueTask
+from nexting.tasks.base import SupervisedTask, ValueTask
+from nexting.tasks.blocks import Examples, OffPolicyTransitions, Transitions
+from nexting.tasks.conditioning import TraceConditioning
 from nexting.tasks.linear import (
     AbruptChange,
     CyclicChange,
@@ -11,14 +13,19 @@ from nexting.tasks.linear import (
 )
 from nexting.tasks.markov import MarkovRewardProcess
 from nexting.tasks.nonlinear import DriftingRidges
+from nexting.tasks.off_policy import Baird, Collision, OffPolicyProcess
 from nexting.tasks.rate_tracking import NoisyRateTracking
 from nexting.tasks.recorded import Recording, Table
 from nexting.tasks.scales import DriftingScales, ShiftingScales
-from nexting.tasks.walks import BoyanChain, RandomWalk
+from nexting.tasks.thresholds import SlowlyChangingRegression, ThresholdTarget
+from nexting.tasks.walks import BoyanChain, ContinuingWalk, RandomWalk
 
 __all__ = [
     "AbruptChange",
+    "Baird",
     "BoyanChain",
+    "Collision",
+    "ContinuingWalk",
     "CyclicChange",
     "DriftingRidges",
     "DriftingScales",
@@ -26,14 +33,19 @@ __all__ = [
     "LinearTask",
     "MarkovRewardProcess",
     "NoisyRateTracking",
+    "OffPolicyProcess",
+    "OffPolicyTransitions",
     "PeriodicChange",
     "RandomWalk",
     "RandomWalkWeights",
     "Recording",
     "ShiftingScales",
     "SignFlips",
+    "SlowlyChangingRegression",
     "SupervisedTask",
     "Table",
+    "ThresholdTarget",
+    "TraceConditioning",
     "Transitions",
     "ValueTask",
 ]

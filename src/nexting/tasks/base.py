@@ -3,65 +3,51 @@
 import math
 import zlib
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, fields
+from dataclasses import fields
+from itertools import chain
 from numbers import Real
-from typing import NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from nexting.compiler.sparse import Floats
 from nexting.errors import InputError, whole
-from nexting.state import Settings
-
-# A megabyte of inputs: enough that Python, which holds the GIL between blocks, hardly shows.
-BLOCK_CELLS = 2**17
-
-
-class Examples(NamedTuple):
-    """Consecutive examples, as `learn_many` takes them."""
-
-    X: Floats
-    y: Floats
-
-
-class Transitions(NamedTuple):
-    """Consecutive arrivals, as `step_many` takes them: each state with its reward and discount."""
-
-    X: Floats
-    rewards: Floats
-    discounts: Floats
+from nexting.rules.settings import CheckedSettings
+from nexting.tasks.blocks import (
+    Examples,
+    OffPolicyTransitions,
+    Transitions,
+    checked,
+    joined,
+    take,
+    with_returns,
+)
 
 
-Block = TypeVar("Block", Examples, Transitions)
+class Task(CheckedSettings):
+    """A stream to learn from. The same settings and seed always give the same stream.
 
+    A subclass has a `width`, which is the number of columns of X, and a `stream`. If the stream
+    ends it has a `length`, and if every seed gives the same one, `seeded` is False.
+    """
 
-@dataclass(frozen=True)
-class Task(Settings):
-    """A stream to learn from. The same settings and seed always give the same stream."""
+    if TYPE_CHECKING:
 
-    @property
-    def width(self) -> int:
-        """The number of columns of X."""
-        raise NotImplementedError
+        @property
+        def width(self) -> int: ...
 
-    @property
-    def length(self) -> int | None:
-        """How many steps there are, if the stream ends."""
-        return None
+        @property
+        def length(self) -> int | None: ...
 
-    @property
-    def seeded(self) -> bool:
-        """Whether another seed gives another stream."""
-        return True
+        @property
+        def seeded(self) -> bool: ...
 
-
-@dataclass(frozen=True)
-class SupervisedTask(Task):
-    """A task that gives a target with each input."""
+    else:
+        length, seeded = None, True
 
     def __post_init__(self) -> None:
         """The shipped tasks' integers are all counts, and their floats all magnitudes."""
-        for field in fields(self) if type(self).__module__.startswith("nexting.") else ():
+        for field in fields(self) if self._is_shipped else ():
             value = getattr(self, field.name)
             if field.type is int:
                 whole(field.name, value)
@@ -70,39 +56,75 @@ class SupervisedTask(Task):
             ):
                 raise InputError(f"{field.name} must be a number from 0 up, not {value!r}.")
 
-    def stream(self, seed: int) -> Iterator[Examples]:
-        """Yield blocks of examples without end."""
-        raise NotImplementedError
+    @property
+    def _is_shipped(self) -> bool:
+        return type(self).__module__.startswith("nexting.")
+
+    def stream(self, seed: int) -> Iterator[Any]:
+        """Yield blocks of rows, or single rows, without end."""
+        raise InputError(f"{type(self).__name__} needs a `stream` method.")
+
+    def _blocks(self, seed: int, *kinds: Any) -> Iterator[Any]:
+        if self._is_shipped:
+            return self.stream(seed)
+        name = type(self).__name__
+        width = whole(f"{name}'s width", getattr(self, "width", None))
+        return checked(self.stream(seed), kinds, width, name)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__qualname__}()"
+
+
+class SupervisedTask(Task):
+    """A task that gives a target with each input. Its `stream` yields (X, y)."""
+
+    def blocks(self, seed: int) -> Iterator[Examples]:
+        """The stream, checked."""
+        return self._blocks(seed, Examples)
+
+    def scored(self, seed: int) -> Iterator[tuple[Examples, Floats]]:
+        """Each block, and what a sweep scores its predictions against."""
+        return ((block, block.y) for block in self.blocks(seed))
 
     def sample(self, steps: int, seed: int = 0) -> Examples:
         """The stream's first `steps` examples, as one block."""
-        return Examples(*_join(take(self.stream(seed), steps)))
+        return joined(take(self.blocks(seed), steps))
 
 
-@dataclass(frozen=True)
 class ValueTask(Task):
-    """A task whose target is the discounted sum of coming rewards."""
+    """A task whose target is the discounted sum of coming rewards.
 
-    def stream(self, seed: int) -> Iterator[Transitions]:
-        """Yield blocks of transitions without end."""
-        raise NotImplementedError
+    Its `stream` yields (X, rewards, discounts), and then ratios too if it is off-policy.
+    """
 
-    def values_of(self, X: Floats) -> Floats:
-        """The true value of each row's state."""
-        raise NotImplementedError
+    def blocks(self, seed: int) -> Iterator[Any]:
+        """The stream, checked."""
+        return self._blocks(seed, Transitions, OffPolicyTransitions)
 
-    def answers(self, first: int, X: Floats) -> Floats:
-        """What a sweep scores predictions against, for the rows after the `first` ones."""
+    def values_of(self, X: Floats) -> Floats | None:
+        """The true value of each row's state, if that is known."""
+        return None
+
+    def answers(self, first: int, X: Floats) -> Floats | None:
+        """What to score predictions against, for the rows after the `first` ones."""
         return self.values_of(X)
 
-    def sample(self, steps: int, seed: int = 0) -> Transitions:
+    def scored(self, seed: int) -> Iterator[tuple[Any, Floats]]:
+        """Each block, and its `answers`; or if there are none, the returns that followed."""
+        blocks, first = self.blocks(seed), 0
+        for block in blocks:
+            if (answers := self.answers(first, block.X)) is None and not first:
+                yield from with_returns(chain([block], blocks))
+                return
+            values = np.asarray(answers, np.float64)
+            if values.shape != block.rewards.shape or not np.isfinite(values).all():
+                raise InputError("values_of must give one finite number for each row.")
+            yield block, values
+            first += len(values)
+
+    def sample(self, steps: int, seed: int = 0) -> Any:
         """The stream's first `steps` transitions, as one block."""
-        return Transitions(*_join(take(self.stream(seed), steps)))
-
-
-def block_rows(width: int) -> int:
-    """How many rows a block of this width should have."""
-    return max(1, BLOCK_CELLS // width)
+        return joined(take(self.blocks(seed), steps))
 
 
 def generators(seed: int, count: int, purpose: str = "") -> list[np.random.Generator]:
@@ -120,19 +142,3 @@ def spells(path: Iterable[Floats], hold: int, rows: int) -> Iterator[tuple[Float
         steps = len(piece) * hold
         for first in range(0, steps, rows):
             yield piece, first, min(rows, steps - first)
-
-
-def take(blocks: Iterable[Block], steps: int) -> Iterator[Block]:
-    """Yield blocks up to `steps` rows in all, cutting the last one short."""
-    if steps < 1:
-        raise InputError(f"steps must be at least 1, not {steps}.")
-    for block in blocks:
-        if len(block.X) >= steps:
-            yield type(block)(*(part[:steps] for part in block))
-            return
-        steps -= len(block.X)
-        yield block
-
-
-def _join(blocks: Iterable[tuple[Floats, ...]]) -> list[Floats]:
-    return [np.concatenate(parts) for parts in zip(*blocks, strict=True)]

@@ -10,7 +10,8 @@ from numpy.random import Generator
 from nexting.compiler.jit import kernel
 from nexting.compiler.sparse import Floats, Indices
 from nexting.errors import InputError
-from nexting.tasks.base import Examples, SupervisedTask, block_rows, generators, spells
+from nexting.tasks.base import SupervisedTask, generators, spells
+from nexting.tasks.blocks import Examples, block_rows
 from nexting.tasks.normals import normals
 
 

@@ -1,7 +1,6 @@
-"""Finite Markov reward processes, with exact answers. Sutton and Barto, sections 9.2 and 9.4."""
+"""Finite Markov reward processes, with exact answers. Sutton and Barto, chapters 9 to 11."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -13,14 +12,14 @@ from nexting.compiler.sparse import Floats, SparseRows
 from nexting.errors import InputError, whole
 from nexting.features.base import FeatureMap
 from nexting.features.settings import numbers
-from nexting.tasks.base import Transitions, ValueTask, block_rows
-from nexting.tasks.dynamics import Dynamics, Sampler, Trajectory, reaching
+from nexting.tasks.base import ValueTask
+from nexting.tasks.blocks import Transitions, block_rows
+from nexting.tasks.dynamics import Dynamics, Sampler, Trajectory, solve
 
 # A map of the observations, a matrix with a row for each state, or None for the observations.
 Features = FeatureMap | ArrayLike | None
 
 
-@dataclass(frozen=True)
 class MarkovTask(ValueTask):
     """What any finite process offers. A subclass gives its `dynamics`."""
 
@@ -28,35 +27,44 @@ class MarkovTask(ValueTask):
     def dynamics(self) -> Dynamics:
         raise NotImplementedError
 
+    @cached_property
+    def behavior_dynamics(self) -> Dynamics:
+        """Those that the stream follows, which differ off-policy."""
+        return self.dynamics
+
     @property
     def width(self) -> int:
         return int(self.dynamics.observations.shape[1])
 
     @cached_property
     def true_values(self) -> Floats:
-        """v = r + γ P v."""
-        return _solve(self._decay(1.0), self.dynamics.expected_rewards)
+        """v = r + γ P v; or for a centered process, its `centered_values`."""
+        if self.dynamics.centered:
+            return self.centered_values
+        return solve(self._decay(1.0), self.dynamics.expected_rewards)
 
     @cached_property
-    def visits(self) -> Floats:
-        """η = h + Pᵀ η (Eq. 9.2): the steps spent in each state in an average episode."""
-        P, h = self.dynamics.P, self.dynamics.start
-        if not self.dynamics.episodic:
-            raise InputError("This process never ends, so it has no visits per episode.")
-        return _solve(np.eye(len(P)) - P.T, h).clip(min=0.0)
+    def average_reward(self) -> float:
+        """r̄, the reward for each step in the long run (Eq. 10.6)."""
+        return float(self.dynamics.distribution @ self.dynamics.expected_rewards)
 
     @cached_property
-    def distribution(self) -> Floats:
-        """μ, the share of time spent in each state: η / Σ η (Eq. 9.3), or else μ = Pᵀ μ."""
+    def centered_values(self) -> Floats:
+        """v = r - r̄ + γ P v, with a mean of 0. At γ = 1 these are the differential values."""
         if self.dynamics.episodic:
-            return self.visits / float(self.visits.sum())
-        P = self.dynamics.P
-        with suppress(np.linalg.LinAlgError):
-            # Adding Σ μ = 1 to every equation of (I - Pᵀ) μ = 0 makes the system regular.
-            mu = _solve(np.eye(len(P)) - P.T + 1, np.ones(len(P)))
-            if reaching(P, np.arange(len(P)) == mu.argmax()).all():  # rounding can hide singularity
-                return mu.clip(min=0.0)
-        raise InputError("This process has separate closed parts, so μ is not unique.")
+            raise InputError("Only a process that never ends has centered values.")
+        system = self._decay(1.0) + self.dynamics.distribution
+        return solve(system, self.dynamics.expected_rewards - self.average_reward)
+
+    @property
+    def visits(self) -> Floats:
+        """η (Eq. 9.2): the steps that the stream spends in each state in an average episode."""
+        return self.behavior_dynamics.visits
+
+    @property
+    def distribution(self) -> Floats:
+        """μ (Eq. 9.3): the share of its time that the stream spends in each state."""
+        return self.behavior_dynamics.distribution
 
     def feature_matrix(self, features: Features = None) -> Floats:
         """X, with the features of each state as a row."""
@@ -82,37 +90,61 @@ class MarkovTask(ValueTask):
         X = self.feature_matrix(features)
         return _shortest_fit(root[:, None] * X, root * self.true_values)
 
+    def emphasis(self, trace_decay: float = 0.0) -> Floats:
+        """The weight that emphatic TD gives each state: λμ + (1 - λ)(I - γPᵀ)⁻¹μ."""
+        followon = solve(self._decay(1.0).T, self.distribution)
+        return trace_decay * self.distribution + (1 - trace_decay) * followon
+
     def td_system(
-        self, features: Features = None, trace_decay: float = 0.0
+        self, features: Features = None, trace_decay: float = 0.0, emphatic: bool = False
     ) -> tuple[Floats, Floats]:
-        """A = E[z (x - γx')ᵀ] and b = E[R z], which is Eq. 9.11 when λ = 0 and so z = x."""
+        """A = E[z (x - γx')ᵀ] and b = E[R z], which is Eq. 9.11 when λ = 0 and so z = x.
+
+        For a centered process, R is less the average reward.
+        """
         if not 0 <= trace_decay <= 1:
             raise InputError(f"trace_decay must be from 0 to 1, not {trace_decay}.")
-        X = self.feature_matrix(features)
-        Z = self.distribution[:, None] * X  # row s is μ(s) E[z | s]
+        X, rewards = self.feature_matrix(features), self.dynamics.expected_rewards
+        weights = self.emphasis(trace_decay) if emphatic else self.distribution
+        Z = weights[:, None] * X  # row s is μ(s) E[z | s]
         if trace_decay:
-            Z = _solve(self._decay(trace_decay).T, Z)
-        return Z.T @ (self._decay(1.0) @ X), Z.T @ self.dynamics.expected_rewards
+            Z = solve(self._decay(trace_decay).T, Z)
+        rewards = rewards - self.average_reward if self.dynamics.centered else rewards
+        return Z.T @ (self._decay(1.0) @ X), Z.T @ rewards
 
-    def td_fixed_point(self, features: Features = None, trace_decay: float = 0.0) -> Floats:
+    def td_fixed_point(
+        self, features: Features = None, trace_decay: float = 0.0, emphatic: bool = False
+    ) -> Floats:
         """w = A⁻¹ b (Eq. 9.12). With redundant features, the solution that TD reaches from 0."""
-        return _shortest_fit(*self.td_system(features, trace_decay))
+        return _shortest_fit(*self.td_system(features, trace_decay, emphatic))
+
+    def projected_bellman_error(
+        self, weights: ArrayLike, features: Features = None, trace_decay: float = 0.0
+    ) -> Any:
+        """PBE = (b - Aw)ᵀ C⁺ (b - Aw), with C = E[x xᵀ]. The last axis has the weights."""
+        X, w = self.feature_matrix(features), numbers("weights", weights)
+        if w.shape[-1] != X.shape[1]:
+            raise InputError(f"There are {X.shape[1]} features but {w.shape[-1]} weights.")
+        A, b = self.td_system(X, trace_decay)
+        root = np.linalg.pinv(np.sqrt(self.distribution)[:, None] * X)  # C⁺ is this times itselfᵀ
+        errors = np.square((b - w @ A.T) @ root).sum(axis=-1)
+        return errors if errors.ndim else float(errors)
 
     def _decay(self, trace_decay: float) -> Floats:
         """I - γλP."""
         P = self.dynamics.P
         return np.eye(len(P)) - self.dynamics.discount * trace_decay * P
 
-    def stream(self, seed: int) -> Iterator[Transitions]:
-        for states, rewards, discounts in self._sampler.walk(seed, block_rows(self.width)):
+    def stream(self, seed: int) -> Iterator[Any]:
+        for (states, rewards, discounts), _ in self._sampler.walk(seed, block_rows(self.width)):
             yield Transitions(self.dynamics.observations[states], rewards, discounts)
 
     def episodes(self, count: int, seed: int = 0) -> Trajectory:
         """The stream's first `count` episodes, by state number, with the row that ends the last."""
-        if not self.dynamics.episodic or self.dynamics.discount == 0:
+        if not self.behavior_dynamics.episodic or self.dynamics.discount == 0:
             raise InputError("This process has no episodes: use sample(steps) or stream(seed).")
         blocks, wanted = [], whole("count", count) + 1  # the opening row has discount 0 too
-        for block in self._sampler.walk(seed, 2**14):
+        for block, _ in self._sampler.walk(seed, 2**14):
             ends = block.boundaries
             if len(ends) >= wanted:
                 blocks.append(block.rows(0, ends[wanted - 1] + 1))
@@ -138,17 +170,29 @@ class MarkovTask(ValueTask):
 
     @cached_property
     def _sampler(self) -> Sampler:
-        return Sampler(self.dynamics)
+        return Sampler(self.dynamics, self.dynamics.outcomes())
 
 
 @dataclass(frozen=True)
 class MarkovRewardProcess(MarkovTask):
     """Any finite process.
 
-    `transitions[s, k]` is the probability of going from state s to k. Columns beyond the number of
-    states are endings, after which the next episode begins from `start` (uniform by default).
-    `rewards` has the same shape, or one value for arriving at each column. `observations` has what
-    a learner sees of each state as a row, one-hot by default.
+    Args:
+        transitions: [s, k] is the probability of going from state s to k. Columns beyond the
+            number of states are endings.
+        rewards: The same shape, or one value for arriving at each column.
+        discount: γ.
+        start: The chance that an episode begins in each state; by default the same for all.
+        observations: A row for each state, which is what a learner sees; by default one-hot.
+        centered: For a process that never ends: whether the true values are those of the rewards
+            less their average. The discount may then be 1.
+
+    >>> from nexting.tasks import MarkovRewardProcess
+    >>> process = MarkovRewardProcess([[0, 1], [1, 0]], rewards=[0, 4], centered=True)
+    >>> process.average_reward, process.true_values
+    (2.0, array([ 1., -1.]))
+
+    Sutton and Barto (2018), "Reinforcement learning: an introduction", sections 9.2 and 10.3.
     """
 
     transitions: Any
@@ -156,27 +200,33 @@ class MarkovRewardProcess(MarkovTask):
     discount: float = 1.0
     start: Any = None
     observations: Any = None
+    centered: bool = False
 
     def __post_init__(self) -> None:
-        # Tuples, so that processes can be compared, hashed and saved.
-        for name in "transitions", "rewards", "start", "observations":
-            if (value := getattr(self, name)) is not None:
-                vars(self)[name] = _frozen(numbers(name, value))
+        freeze(self, "transitions", "rewards", "start", "observations")
         _ = self.dynamics  # checks the settings
 
     @cached_property
     def dynamics(self) -> Dynamics:
         return Dynamics(
-            self.transitions, self.rewards, self.discount, self.start, self.observations
+            self.transitions,
+            self.rewards,
+            self.discount,
+            self.start,
+            self.observations,
+            self.centered,
         )
-
-
-def _solve(A: Floats, b: Floats) -> Floats:
-    return np.asarray(np.linalg.solve(A, b), np.float64)
 
 
 def _shortest_fit(A: Floats, b: Floats) -> Floats:
     return np.asarray(np.linalg.lstsq(A, b)[0], np.float64)
+
+
+def freeze(task: MarkovTask, *names: str) -> None:
+    """Turn these settings into tuples, so that processes can be compared, hashed and saved."""
+    for name in names:
+        if (value := getattr(task, name)) is not None:
+            vars(task)[name] = _frozen(numbers(name, value))
 
 
 def _frozen(array: Floats) -> tuple[Any, ...]:

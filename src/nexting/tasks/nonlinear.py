@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nexting.tasks.base import Examples, SupervisedTask, block_rows, generators
+from nexting.tasks.base import SupervisedTask, generators
+from nexting.tasks.blocks import Examples, block_rows
 from nexting.tasks.linear import PeriodicChange
 from nexting.tasks.normals import normals
 

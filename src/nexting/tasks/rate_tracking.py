@@ -7,7 +7,8 @@ from itertools import count
 import numpy as np
 
 from nexting.compiler.sparse import Floats
-from nexting.tasks.base import Examples, SupervisedTask, block_rows, generators, spells
+from nexting.tasks.base import SupervisedTask, generators, spells
+from nexting.tasks.blocks import Examples, block_rows
 from nexting.tasks.normals import normals
 
 

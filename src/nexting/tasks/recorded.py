@@ -6,18 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from nexting.compiler.jit import kernel
 from nexting.compiler.sparse import Floats
 from nexting.errors import InputError
-from nexting.tasks.base import (
-    Examples,
-    SupervisedTask,
-    Task,
-    Transitions,
-    ValueTask,
-    block_rows,
-    generators,
-)
+from nexting.tasks.base import SupervisedTask, Task, ValueTask, generators
+from nexting.tasks.blocks import Examples, Transitions, block_rows, known_returns, returns_of
 
 UNREALISED = 1e-3  # the most of a return that may lie beyond the end of a recording
 
@@ -74,7 +66,7 @@ class Recording(ValueTask):
     @cached_property
     def length(self) -> int:
         """How many rows can be scored: the last ones' returns are not yet known."""
-        return int((np.cumprod(self.discounts[:0:-1]) <= UNREALISED).sum())
+        return known_returns(self.discounts, UNREALISED)
 
     @property
     def seeded(self) -> bool:
@@ -89,15 +81,7 @@ class Recording(ValueTask):
 
     @cached_property
     def _returns(self) -> Floats:
-        returns = np.zeros(len(self.X))
-        _discount_backwards(self.rewards, self.discounts, returns)
-        return returns
-
-
-@kernel
-def _discount_backwards(rewards: Floats, discounts: Floats, returns: Floats) -> None:
-    for t in range(returns.size - 1, 0, -1):
-        returns[t - 1] = rewards[t] + discounts[t] * returns[t]
+        return returns_of(self.rewards, self.discounts)
 
 
 def _spans(X: Floats) -> Iterator[slice]:

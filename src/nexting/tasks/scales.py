@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from nexting.errors import InputError
-from nexting.tasks.base import Examples, SupervisedTask, generators
+from nexting.tasks.base import SupervisedTask, generators
+from nexting.tasks.blocks import Examples
 from nexting.tasks.linear import SignFlips
 from nexting.tasks.normals import normals
 
@@ -41,7 +42,7 @@ class ShiftingScales(RescaledTask):
     def stream(self, seed: int) -> Iterator[Examples]:
         rng = self.scale_generator(seed)
         exponents, age = rng.uniform(-1, 1, (1, self.width)), 0
-        for X, y in self.task.stream(seed):
+        for X, y in self.task.blocks(seed):
             changes, next_age = divmod(age + len(X), self.period)
             exponents = np.vstack([exponents[-1], rng.uniform(-1, 1, (changes, self.width))])
             scales = 10 ** (self.decades * exponents)
@@ -58,7 +59,7 @@ class DriftingScales(RescaledTask):
     def stream(self, seed: int) -> Iterator[Examples]:
         rng = self.scale_generator(seed)
         walk, wall = np.zeros((1, self.width)), self.decades
-        for X, y in self.task.stream(seed):
+        for X, y in self.task.blocks(seed):
             walk = walk[-1] + self.drift * normals(rng, *X.shape).cumsum(axis=0)
             reflected = abs((walk - wall) % (4 * wall) - 2 * wall) - wall if wall else 0.0
             yield Examples(X * np.exp(np.log(10) * reflected), y)

@@ -38,6 +38,31 @@ class RandomWalk(MarkovTask):
 
 
 @dataclass(frozen=True)
+class ContinuingWalk(MarkovTask):
+    """Seven states in a row. Leaving pays 1 left and 7 right, and leads back to the middle.
+
+    Args:
+        discount: γ.
+        centered: Whether the true values are those of the rewards less their average.
+
+    >>> from nexting.tasks import ContinuingWalk
+    >>> round(ContinuingWalk().average_reward, 6)
+    0.25
+
+    Naik, Wan, Tomar and Sutton (2024), "Reward centering".
+    """
+
+    discount: float = 0.9
+    centered: bool = True
+
+    @cached_property
+    def dynamics(self) -> Dynamics:
+        transitions, rewards = (np.eye(7, k=-1) + np.eye(7, k=1)) / 2, np.zeros((7, 7))
+        transitions[[0, 6], 3], rewards[[0, 6], 3] = 0.5, [1, 7]
+        return Dynamics(transitions, rewards, self.discount, np.eye(7)[3], None, self.centered)
+
+
+@dataclass(frozen=True)
 class BoyanChain(MarkovTask):
     """Boyan (2002): from the top state, step down by one or two for -3; the last step costs -2.
 

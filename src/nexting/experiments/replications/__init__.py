@@ -15,6 +15,13 @@ MODULES: dict[str, str] = {
     "figure9.8": "figure9_8",
     "figure9.10": "figure9_10",
     "lstd": "lstd",
+    "mahmood2012": "mahmood2012",
+    "mahmood2013": "mahmood2013",
+    "dohare2024": "dohare2024",
+    "baird": "baird",
+    "collision": "collision",
+    "centering": "centering",
+    "conditioning": "conditioning",
 }
 
 

@@ -7,12 +7,12 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 
 from nexting.compiler.sparse import Floats
+from nexting.experiments.executors import in_threads
 from nexting.experiments.replications.results import Check, Plate, Replication
 from nexting.experiments.replications.walk import (
     STATES,
     WALK,
     draw_true_values,
-    in_threads,
     root_errors,
     weights_along,
     weights_by_episode,
@@ -22,7 +22,7 @@ from nexting.reports.figures import COLORS, label, legend, new_figure
 from nexting.rules.lms import LMS
 from nexting.rules.returns import NStepTD
 from nexting.rules.td import TD
-from nexting.tasks.base import Transitions
+from nexting.tasks.blocks import Transitions
 
 STEP_SIZES = np.array([0.001, 0.01, 0.02, 0.03, 0.05, 0.075, *np.arange(2, 21) / 20])
 EPISODES = 10

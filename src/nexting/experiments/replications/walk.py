@@ -1,7 +1,7 @@
 """What the figures on the 1000-state random walk share."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from itertools import chain, pairwise
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -9,13 +9,14 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from nexting.compiler.sparse import Floats, Indices
-from nexting.experiments.executors import cores, in_batches, threads
+from nexting.experiments.executors import in_threads
+from nexting.experiments.replications.curves import curve_table
 from nexting.experiments.replications.results import Check
 from nexting.experiments.statistics import Interval, interval
 from nexting.features.base import FeatureMap
 from nexting.learners.value import ValueFunction
 from nexting.reports.figures import INK, label
-from nexting.tasks.base import Transitions
+from nexting.tasks.blocks import Transitions
 from nexting.tasks.walks import RandomWalk
 
 WALK = RandomWalk()
@@ -23,14 +24,6 @@ STATES = np.arange(1, WALK.states + 1)
 ROOT_VE = "Root value error, √VE"
 
 Method = tuple[Any, FeatureMap]  # a rule and its features
-
-
-def in_threads(function: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
-    with threads(cores()) as pool:
-        futures = [pool.executor.submit(function, item) for item in items]
-        for future in chain.from_iterable(in_batches(futures)):  # a wait that Ctrl-C can end
-            future.result()
-        return [future.result() for future in futures]
 
 
 def weights_along(method: Method, arrivals: Transitions, ends: Indices) -> Floats:
@@ -70,14 +63,7 @@ def learning_curves(
 
 
 def curve_columns(episodes: Indices, curves: Mapping[str, Interval]) -> dict[str, ArrayLike]:
-    mean, low, high = np.hstack(list(curves.values()))
-    return {
-        "method": np.repeat(list(curves), len(episodes)),
-        "episode": np.tile(episodes, len(curves)),
-        "root_value_error": mean,
-        "low": low,
-        "high": high,
-    }
+    return curve_table("episode", episodes, "root_value_error", curves)
 
 
 def curve_checks(
