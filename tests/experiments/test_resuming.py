@@ -9,6 +9,7 @@ import pytest
 import nexting as nx
 from nexting import tasks
 from nexting.errors import StateError
+from nexting.experiments import fingerprints
 from nexting.features.base import FeatureMap
 
 pytestmark = pytest.mark.usefixtures("no_figures")
@@ -129,3 +130,26 @@ def test_a_damaged_store_is_named(tmp_path):
     (tmp_path / "finished.sqlite").write_text("something else entirely" * 20)
     with pytest.raises(StateError, match=r"finished\.sqlite is damaged"):
         nx.sweep(TASK, RULES, steps=100, out=tmp_path)
+
+
+@pytest.mark.parametrize("package", ["numpy", "scipy"])
+def test_a_run_is_repeated_once_a_package_that_its_code_uses_is_upgraded(
+    package, tmp_path, monkeypatch
+):
+    class Own(FeatureMap):
+        inputs = width = 20
+
+        def transform(self, X):
+            from scipy.special import expit
+
+            return np.sqrt(expit(X))
+
+    def reused():
+        return nx.sweep(TASK, nx.NLMS(), features=Own(), steps=100, seeds=2, out=tmp_path).reused
+
+    assert [reused(), reused()] == [0, 2]
+    version = fingerprints._version
+    monkeypatch.setattr(
+        fingerprints, "_version", lambda name: name.startswith(package) or version(name)
+    )
+    assert reused() == 0

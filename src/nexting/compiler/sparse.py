@@ -13,7 +13,17 @@ Indices = NDArray[np.int64]
 
 
 class Sparse(NamedTuple):
-    """One example, by its non-zero features. A repeated index is summed. Values default to 1."""
+    """One example, by its non-zero features.
+
+    Args:
+        indices: Their numbers. A repeated one is summed.
+        values: By default all 1.
+
+    >>> model = nx.Linear(nx.LMS(1.0), features=3)
+    >>> _ = model.learn(nx.Sparse([2], [0.5]), 4)
+    >>> model.weights
+    array([0., 0., 2.])
+    """
 
     indices: ArrayLike
     values: ArrayLike | None = None

@@ -130,7 +130,8 @@ class Struct(Saveable):
         views = {"_words": memory.data, "_floats": memory.view(np.float64).data}
         vars(self).update(views, _memory=memory, _address=memory.ctypes.data, _tables={})
         for name, default in cls._numbers.items():
-            setattr(self, name, default)
+            if default:
+                setattr(self, name, default)
         for name, (_signature, word) in cls._layout.virtuals.items():
             memory[word] = _compiled(next(c for c in cls.__mro__ if name in vars(c)), name)[0]
         return self

@@ -52,10 +52,15 @@ class Candidate:
 
 
 def grid(kind: Any, /, **settings: Any) -> list[Any]:
-    """Every combination of the listed values, as in `grid(IDBD, meta_step_size=[0.001, 0.01])`.
+    """Every combination of the listed values.
 
-    `kind` is the class of a rule or a feature map. A value that is not a list, range or array is
-    the same throughout, so write a setting that has several numbers of its own as a tuple.
+    Args:
+        kind: The class of a rule, a feature map or a network.
+        settings: Its own. A value that is not a list, range or array is the same throughout, so
+            write a setting that has several numbers of its own as a tuple.
+
+    >>> nx.grid(nx.LMS, step_size=[0.1, 0.2])
+    [LMS(step_size=0.1, halve_after=None), LMS(step_size=0.2, halve_after=None)]
     """
     check_keys(settings, [field.name for field in fields(kind) if field.init], kind.__name__)
     axes = []

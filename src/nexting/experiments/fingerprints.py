@@ -1,5 +1,6 @@
 """Keys that change whenever a run's result could: with any setting, any data, or any code."""
 
+import dis
 import hashlib
 import inspect
 import marshal
@@ -9,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from functools import cache
+from importlib import metadata
 from numbers import Number
 from pathlib import Path
 from types import CodeType, SimpleNamespace
@@ -81,7 +83,9 @@ def _reached(value: Any, seen: dict[int, object]) -> object:
     if isinstance(value, Number | str | np.ndarray):
         return _content(value)
     bundle = is_dataclass(value) or isinstance(value, Namespace | SimpleNamespace)
-    if id(value) in seen or (_is_installed(value) and (inspect.isclass(value) or not bundle)):
+    if _is_installed(value) and (inspect.isclass(value) or not bundle):
+        return _version(getattr(inspect.getmodule(value), "__name__", ""))
+    if id(value) in seen:
         return None
     seen[id(value)] = value  # held, so that no other value takes its id
     if isinstance(value, list | tuple | dict):
@@ -99,7 +103,22 @@ def _reached(value: Any, seen: dict[int, object]) -> object:
             used.append(cell.cell_contents)
     modules = [each for each in used if inspect.ismodule(each) and not _is_installed(each)]
     used += [vars(module).get(name) for module in modules for name in names]
-    return marshal.dumps(function.__code__, 2), _reached([function.__defaults__, used], seen)
+    reached = _reached([function.__defaults__, used], seen)
+    return marshal.dumps(function.__code__, 2), reached, [*map(_version, _imports(function))]
+
+
+def _imports(function: Any) -> list[str]:
+    steps = dis.get_instructions(function)
+    return [step.argval for step in steps if step.opname == "IMPORT_NAME"]
+
+
+@cache
+def _version(module: str) -> list[str]:
+    """Those of the installed packages that provide a module."""
+    return [metadata.version(name) for name in _providers().get(module.partition(".")[0], ())]
+
+
+_providers = cache(metadata.packages_distributions)
 
 
 def _names(code: CodeType) -> Iterator[str]:

@@ -50,19 +50,27 @@ def sweep(
     client: Any = None,
     progress: Callable[[int, float], None] | None = None,
 ) -> Results:
-    """Run every rule, with every feature map, on each seed's stream of `task`.
+    """Run every rule, with every feature map, on each seed's stream of a task.
 
-    rules: a rule, lists of them such as `grid` makes, or a dict of those by method name.
-    features: a feature map or network, or a list of them; by default the inputs themselves.
-    steps, burn_in: a run's length (by default a table's), and how many first steps go unscored.
-    seeds: a count or the seeds themselves; by default 30, or 1 for a table in its own order.
-    loss: "squared" or "logistic".
-    points, watch: the length of a curve, and the weights whose step sizes are recorded along it.
-    out: a folder for tables, figures and finished runs, which a later call does not repeat.
-    backend, precision: "numba" or "jax", which can also work in "float32".
-    workers: how many threads, by default one for each core. The results do not depend on it.
-    client: a Dask client or a scheduler's address, to run there instead.
-    progress: called with the number and the share of runs that are finished.
+    Args:
+        task: A task from `nexting.tasks`, or your own.
+        rules: A rule, lists of them such as `grid` makes, or a dict of those by method name.
+        features: A feature map or network, or a list of them; by default the inputs themselves.
+        steps, burn_in: A run's length (by default a table's), and how many first steps go unscored.
+        seeds: A count or the seeds themselves; by default 30, or 1 for a table in its own order.
+        loss: "squared" or "logistic".
+        points, watch: The length of a curve, and the weights whose step sizes are recorded along
+            it.
+        out: A folder for tables, figures and finished runs, which a later call does not repeat.
+        backend, precision: "numba" or "jax", which can also work in "float32".
+        workers: How many threads, by default one for each core. The results do not depend on it.
+        client: A Dask client or a scheduler's address, to run there instead.
+        progress: Called with the number and the share of runs that are finished.
+
+    >>> from nexting.tasks import SignFlips
+    >>> results = nx.sweep(SignFlips(), [nx.LMS(0.03), nx.K1()], steps=5000, seeds=4)
+    >>> results.losses.shape, int(results.losses.mean(axis=1).argmin())
+    ((2, 4), 1)
     """
     protocol = Protocol(
         task=task,

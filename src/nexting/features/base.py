@@ -1,4 +1,4 @@
-"""What a feature map is. docs/feature-finding.md shows how to write one."""
+"""What a feature map is. docs/writing-features.md shows how to write one."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -50,7 +50,15 @@ class Construction(FeatureMap):
 
 @dataclass(frozen=True)
 class Identity(Construction):
-    """The inputs themselves, followed by a constant 1 if `bias`."""
+    """The inputs themselves.
+
+    Args:
+        dimensions: How many there are.
+        bias: Whether a constant 1 follows them.
+
+    >>> nx.Identity(2, bias=True).transform([[5, 6]])
+    array([[5., 6., 1.]])
+    """
 
     dimensions: int
     bias: bool = False

@@ -92,7 +92,17 @@ class _Fields(Construction):
 
 @dataclass(frozen=True)
 class CoarseCoding(_Fields):
-    """A feature is 1 within `radius` of its centre. A radius for each input makes ellipses."""
+    """A feature is 1 near its centre. `grid` and `random` place the centres for you.
+
+    Args:
+        centers: A row for each feature.
+        radius: How near. One for each input makes ellipses.
+
+    >>> nx.CoarseCoding([0, 1, 2], radius=0.8).transform([[0.5]]).toarray()
+    array([[1., 1., 0.]])
+
+    Sutton and Barto (2018), "Reinforcement learning: an introduction", section 9.5.3.
+    """
 
     def build(self, X: Floats) -> SparseRows:
         rows, distances = len(X), np.empty(self.width)
@@ -107,7 +117,18 @@ class CoarseCoding(_Fields):
 
 @dataclass(frozen=True)
 class RadialBasis(_Fields):
-    """x_i = exp(-‖s - c_i‖² / 2σ²), where σ is `radius`. With `normalize`, they sum to 1."""
+    """x_i = exp(-‖s - c_i‖² / 2σ²). `grid` and `random` place the centres for you.
+
+    Args:
+        centers: A row for each feature.
+        radius: σ, or one for each input.
+        normalize: Whether the features are scaled to sum to 1.
+
+    >>> nx.RadialBasis([0, 1], radius=1).transform([[0.0]]).round(2)
+    array([[1.  , 0.61]])
+
+    Sutton and Barto (2018), "Reinforcement learning: an introduction", section 9.5.5.
+    """
 
     normalize: bool = False
 

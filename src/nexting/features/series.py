@@ -78,9 +78,17 @@ class _Series(Construction):
 
 @dataclass(frozen=True)
 class Polynomial(_Series):
-    """x_i = Π_j s_j^c_ij (Eq. 9.17), with each input scaled so that `low` is 0 and `high` is 1.
+    """x_i = Π_j s_j^c_ij, with each input scaled so that `low` is 0 and `high` is 1.
 
-    `interactions` keeps only the features that couple at most that many inputs.
+    Args:
+        low, high: The bounds of each input, or one for all.
+        order: The largest entry of c.
+        interactions: Keep only the features that couple at most this many inputs.
+
+    >>> nx.Polynomial(0, 1, order=3).transform([[0.5]])
+    array([[1.   , 0.5  , 0.25 , 0.125]])
+
+    Sutton and Barto (2018), "Reinforcement learning: an introduction", Eq. 9.17.
     """
 
     def build(self, X: Floats) -> Floats:
@@ -95,7 +103,16 @@ class Fourier(_Series):
     """x_i = cos(π s·c_i), with each input scaled so that `low` is 0 and `high` is 1.
 
     Inputs beyond the bounds count as at the edge, where the cosines would mirror them.
-    `interactions` keeps only the features that couple at most that many inputs.
+
+    Args:
+        low, high: The bounds of each input, or one for all.
+        order: The largest entry of c.
+        interactions: Keep only the features that couple at most this many inputs.
+
+    >>> nx.Fourier(0, 1, order=2).transform([[1.0]])
+    array([[ 1., -1.,  1.]])
+
+    Sutton and Barto (2018), "Reinforcement learning: an introduction", section 9.5.2.
     """
 
     def build(self, X: Floats) -> Floats:

@@ -16,9 +16,17 @@ from nexting.features.settings import numbers
 def suggest_step_size(
     samples: ArrayLike, features: FeatureMap | None = None, presentations: float = 10
 ) -> float:
-    """α = 1 / (τ E[x·x]) (Eq. 9.19), which learns in about τ `presentations` of an input.
+    """α = 1 / (τ E[x·x]), the book's rule of thumb.
 
-    `samples` holds typical inputs as rows. With no `features`, they are the features themselves.
+    Args:
+        samples: Typical inputs, as rows.
+        features: Their map. With none, they are the features themselves.
+        presentations: τ, about how often an input should come before it is learned.
+
+    >>> nx.suggest_step_size([[0.3]], nx.TileCoding(0, 1, tilings=8), presentations=10)
+    0.0125
+
+    Sutton and Barto (2018), "Reinforcement learning: an introduction", Eq. 9.19.
     """
     X = numbers("samples", samples)
     if X.ndim != 2 or X.size == 0:

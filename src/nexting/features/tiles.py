@@ -30,12 +30,23 @@ _PRIME, _ROOT = 2**31 - 1, 742938285  # a generator whose powers have no small l
 
 @dataclass(frozen=True)
 class TileCoding(Construction):
-    """Several grids over the box from `low` to `high`, each with one active tile.
+    """Several grids over a box, each with one active tile. Inputs beyond it count as at its edge.
 
-    A tile is 1/`tiles` of an input's range wide. Inputs beyond the box count as at its edge.
-    Tiling k is shifted by k × `displacement` / `tilings` of a tile, by default the asymmetric
-    (1, 3, 5, ...). With `size`, tiles are hashed into that many features. `subsets` lists the
-    inputs to tile together, such as [[0], [1], [0, 1]]; each subset has its own `tilings` grids.
+    Args:
+        low, high: The bounds of each input, or one for all.
+        tiles: A tile is 1 over this of an input's range wide.
+        tilings: How many grids there are.
+        size: If given, tiles are hashed into this many features.
+        subsets: The inputs to tile together, such as [[0], [1], [0, 1]]. Each subset has its own
+            grids.
+        displacement: Tiling k is shifted by k × this / `tilings` of a tile; by default (1, 3, 5,
+            ...).
+
+    >>> tiles = nx.TileCoding(0, 1, tiles=4, tilings=2)
+    >>> tiles.width, tiles.transform([[0.4]]).indices
+    (10, array([1, 7]))
+
+    Sutton and Barto (2018), "Reinforcement learning: an introduction", section 9.5.4.
     """
 
     low: Numbers
@@ -129,7 +140,17 @@ class TileCoding(Construction):
 
 @dataclass(frozen=True)
 class StateAggregation(Construction):
-    """One feature for each of `groups` equal intervals along each input. Example 9.1."""
+    """One feature for each of some equal cells of a box.
+
+    Args:
+        low, high: The bounds of each input, or one for all.
+        groups: The number of intervals along each input.
+
+    >>> nx.StateAggregation(0, 1, groups=4).transform([[0.3]]).toarray()
+    array([[0., 1., 0., 0.]])
+
+    Sutton and Barto (2018), "Reinforcement learning: an introduction", Example 9.1.
+    """
 
     low: Numbers
     high: Numbers

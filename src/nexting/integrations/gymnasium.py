@@ -49,10 +49,22 @@ def evaluate_policy(
     discount: float = 0.99,
     seed: int | None = 0,
 ) -> Episodes:
-    """Teach `value` the policy's values, from `steps` transitions. No policy means random actions.
+    """Teach a value function a policy's values.
 
-    The policy gets observations as `env` gives them: in a batch, from a vector environment.
-    `value` gets them one at a time, flattened, and a discrete one as a one-hot vector.
+    Args:
+        value: It gets observations one at a time, flattened, and a discrete one as a one-hot
+            vector.
+        env: An environment, or a vector environment.
+        policy: It gets observations as `env` gives them. With none, actions are random.
+        steps: How many transitions to learn from.
+        discount: γ.
+        seed: For the first reset, and for random actions.
+
+    >>> import gymnasium
+    >>> value = nx.ValueFunction(nx.TD(), features=4)
+    >>> episodes = evaluate_policy(value, gymnasium.make("CartPole-v1"), steps=200)
+    >>> bool(episodes.terminated.all())
+    True
     """
     finished: list[tuple[float, float, int, bool]] = []
     so_far: dict[int, tuple[float, float, int]] = {}

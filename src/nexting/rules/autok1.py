@@ -17,7 +17,20 @@ LEAST, MOST = 1e-8, 100.0
 
 @dataclass(frozen=True)
 class AutoK1(Rule):
-    """`step_size` is the initial α, `meta_step_size` is μ and `timescale` is τ."""
+    """K1 with nothing to tune.
+
+    Args:
+        step_size: The initial α.
+        meta_step_size: μ.
+        timescale: τ.
+
+    >>> model = nx.Linear(nx.AutoK1(), features=2)
+    >>> predictions = model.learn_many([[1, 0], [1, 1]] * 999, [2, 5] * 999)
+    >>> model.weights.round(1)
+    array([2., 3.])
+
+    It combines Sutton's (1992) K1 with the Autostep of Mahmood et al. (2012).
+    """
 
     step_size: float = 0.01
     meta_step_size: float = 0.02

@@ -20,7 +20,20 @@ class Weight(NamedTuple):
 
 @dataclass(frozen=True)
 class Autostep(Rule):
-    """`step_size` is the initial α, `meta_step_size` is μ and `timescale` is τ."""
+    """Learns a step size for each weight, whatever the target's units.
+
+    Args:
+        step_size: The initial α.
+        meta_step_size: μ.
+        timescale: τ.
+
+    >>> model = nx.Linear(nx.Autostep(), features=2)
+    >>> predictions = model.learn_many([[1, 0], [1, 1]] * 200, [2, 5] * 200)
+    >>> model.weights.round(1)
+    array([2., 3.])
+
+    Mahmood, Sutton, Degris and Pilarski (2012), "Tuning-free step-size adaptation".
+    """
 
     step_size: float = 0.1
     meta_step_size: float = 0.01

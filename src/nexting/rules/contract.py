@@ -20,8 +20,19 @@ class Rule(CheckedSettings):
     """A way to change one weight. Its fields are its settings, and it holds no state.
 
     `initial` gives a weight's state, a NamedTuple whose first field is `w`. `update(self, s, ...)`
-    returns the next state; its other parameters are any of `INPUTS` and `SIGNALS`. A setting may
-    be one number for each weight.
+    returns the next state; its other parameters are any of the inputs and signals in
+    `rules.signals`. A setting may be one number for each weight.
+
+    >>> Weight = collections.namedtuple("Weight", "w")
+    >>> class Decayed(nx.Rule):
+    ...     def initial(self):
+    ...         return Weight(1.0)
+    ...     def update(self, s, x, error):
+    ...         return Weight(0.9 * s.w + 0.5 * error * x)
+    >>> model = nx.Linear(Decayed(), features=2)
+    >>> _ = model.learn([1, 0], 3)
+    >>> model.weights
+    array([1.9, 0.9])
     """
 
     update: ClassVar[Callable[..., Any]]

@@ -18,7 +18,19 @@ class Weight(NamedTuple):
 
 @dataclass(frozen=True)
 class DiagonalKalman(Rule):
-    """`variance` is a weight's at first, and it gains `drift` with each example that it is in."""
+    """For many features, most of them rare.
+
+    Args:
+        drift: What a weight's variance gains with each example that it is in.
+        variance: A weight's at first, over that of the noise.
+
+    >>> model = nx.Linear(nx.DiagonalKalman(variance=10, drift=0.01), features=2)
+    >>> predictions = model.learn_many([[1, 0], [1, 1]] * 200, [2, 5] * 200)
+    >>> model.weights.round(1)
+    array([2., 3.])
+
+    After Kalman (1960), "A new approach to linear filtering and prediction problems".
+    """
 
     drift: float = 1e-5
     variance: float = 0.1

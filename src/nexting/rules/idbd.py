@@ -20,7 +20,19 @@ class Weight(NamedTuple):
 
 @dataclass(frozen=True)
 class IDBD(Rule):
-    """`step_size` is the initial α. `meta_step_size` is θ, in units of 1/target²."""
+    """Learns which weights drift, and gives those the larger steps.
+
+    Args:
+        step_size: The initial α.
+        meta_step_size: θ, in units of 1/target².
+
+    >>> model = nx.Linear(nx.IDBD(step_size=0.1), features=2)
+    >>> predictions = model.learn_many([[1, 0], [1, 1]] * 200, [2, 5] * 200)
+    >>> model.weights.round(1)
+    array([2., 3.])
+
+    Sutton (1992), "Adapting bias by gradient descent: an incremental version of delta-bar-delta".
+    """
 
     step_size: float = 0.01
     meta_step_size: float = 0.005

@@ -12,7 +12,20 @@ from nexting.rules.idbd import Weight
 
 @dataclass(frozen=True)
 class K1(Rule):
-    """`step_size` is the initial p, `meta_step_size` is θ and `noise` is the variance R."""
+    """Tracks drifting weights almost as a Kalman filter does, in O(d).
+
+    Args:
+        step_size: The initial p.
+        meta_step_size: θ.
+        noise: R, the variance of the noise.
+
+    >>> model = nx.Linear(nx.K1(), features=2)
+    >>> predictions = model.learn_many([[1, 0], [1, 1]] * 200, [2, 5] * 200)
+    >>> model.weights.round(1)
+    array([2., 3.])
+
+    Sutton (1992), "Gain adaptation beats least squares?".
+    """
 
     step_size: float = 0.1
     meta_step_size: float = 0.005

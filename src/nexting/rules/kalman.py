@@ -18,7 +18,20 @@ class Vectors(NamedTuple):
 
 @dataclass(frozen=True)
 class Kalman(MatrixRule):
-    """Three variances: of a weight's step (Q's diagonal), of the noise (R), and of w at first."""
+    """The best linear tracker, if you know how fast the weights drift. It costs O(d²).
+
+    Args:
+        drift: Q's diagonal, the variance of a weight's step.
+        noise: R, the variance of the noise.
+        variance: That of each weight at first.
+
+    >>> model = nx.Linear(nx.Kalman(), features=2)
+    >>> predictions = model.learn_many([[1, 0], [1, 1]] * 200, [2, 5] * 200)
+    >>> model.weights.round(1)
+    array([2., 3.])
+
+    Kalman (1960), "A new approach to linear filtering and prediction problems".
+    """
 
     drift: float = 1e-4
     noise: float = 1.0

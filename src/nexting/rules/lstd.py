@@ -30,7 +30,20 @@ GAIN = Vectors._fields.index("gain")
 
 @dataclass(frozen=True)
 class LSTD(MatrixRule):
-    """C, the inverse of A, starts as I/`regularization`."""
+    """The most from each sample, for few features. It costs O(d²).
+
+    Args:
+        trace_decay: λ.
+        regularization: ε. C, the inverse of A, starts as I/ε.
+        forgetting: It remembers about 1/(1 - this) steps.
+
+    >>> value = nx.ValueFunction(nx.LSTD(), features=1)
+    >>> values = value.step_many([[1.0]] * 1000, [1.0] * 1000, discounts=0.5)
+    >>> round(value.predict([1.0]), 1)
+    2.0
+
+    Sutton and Barto (2018), "Reinforcement learning: an introduction", section 9.8.
+    """
 
     trace_decay: float = 0.0
     regularization: float = 1.0

@@ -14,7 +14,20 @@ from nexting.rules.td import Weight
 
 @dataclass(frozen=True)
 class ObGD(Rule):
-    """`caution` is κ: the larger it is, the smaller the largest step."""
+    """Overshooting-bounded gradient descent. It tracks, and with its defaults never settles.
+
+    Args:
+        step_size: α, before the bound.
+        trace_decay: λ.
+        caution: κ. The larger it is, the smaller the largest step.
+
+    >>> value = nx.ValueFunction(nx.ObGD(), features=1)
+    >>> values = value.step_many([[1.0]] * 1000, [1.0] * 1000, discounts=0.5)
+    >>> round(value.predict([1.0]), 1)
+    2.0
+
+    Elsayed, Vasan and Mahmood (2024), "Streaming deep reinforcement learning finally works".
+    """
 
     step_size: float = 1.0
     trace_decay: float = 0.8

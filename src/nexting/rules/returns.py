@@ -18,6 +18,16 @@ class MonteCarlo(CheckedSettings):
     """When an episode ends, each visit in turn learns the return that followed it.
 
     An episode that `start` cuts short ends with the value of its last state.
+
+    Args:
+        rule: The supervised rule that learns the returns.
+
+    >>> value = nx.ValueFunction(nx.MonteCarlo(nx.LMS(1.0)), features=2)
+    >>> values = value.step_many([[1, 0], [0, 1], [0, 0]], [0, 1, 2], discounts=[1, 1, 0])
+    >>> value.weights
+    array([3., 2.])
+
+    Sutton and Barto (2018), "Reinforcement learning: an introduction", section 9.3.
     """
 
     rule: Rule = DEFAULT_RULE
@@ -28,7 +38,19 @@ class MonteCarlo(CheckedSettings):
 
 @dataclass(frozen=True)
 class NStepTD(CheckedSettings):
-    """Each state learns the next `n` rewards, and then the value of the state that they lead to."""
+    """Each state learns the next rewards, and then the value of the state that they lead to.
+
+    Args:
+        n: How many rewards.
+        rule: The supervised rule that learns those targets.
+
+    >>> value = nx.ValueFunction(nx.NStepTD(4, nx.Autostep()), features=1)
+    >>> values = value.step_many([[1.0]] * 1000, [1.0] * 1000, discounts=0.5)
+    >>> round(value.predict([1.0]), 1)
+    2.0
+
+    Sutton and Barto (2018), "Reinforcement learning: an introduction", section 9.4.
+    """
 
     n: int = 4
     rule: Rule = DEFAULT_RULE

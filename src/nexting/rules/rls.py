@@ -18,7 +18,19 @@ class Vectors(NamedTuple):
 
 @dataclass(frozen=True)
 class RLS(MatrixRule):
-    """It remembers about 1/(1 - `forgetting`) examples. P starts as I/`regularization`."""
+    """The least-squares fit to recent examples, for few and correlated inputs. It costs O(d²).
+
+    Args:
+        forgetting: It remembers about 1/(1 - this) examples.
+        regularization: P starts as I over this.
+
+    >>> model = nx.Linear(nx.RLS(), features=2)
+    >>> predictions = model.learn_many([[1, 0], [1, 1]] * 5, [2, 5] * 5)
+    >>> model.weights.round(1)
+    array([2., 3.])
+
+    Plackett (1950), "Some theorems in least squares".
+    """
 
     forgetting: float = 0.999
     regularization: float = 0.01

@@ -26,7 +26,24 @@ class Weight(NamedTuple):
 
 @dataclass(frozen=True)
 class SwiftTD(Rule):
-    """`max_rate` is η, the bound on Σαx². `step_size_decay` is ε."""
+    """For many sparse features, with step sizes that are learned and cannot overshoot.
+
+    Args:
+        step_size: The initial α.
+        meta_step_size: θ.
+        trace_decay: λ.
+        max_rate: η, the bound on Σαx².
+        step_size_decay: ε, by which step sizes shrink past that bound.
+        min_step_size: The least that α can be.
+
+    >>> value = nx.ValueFunction(nx.SwiftTD(), features=1)
+    >>> values = value.step_many([[1.0]] * 1000, [1.0] * 1000, discounts=0.5)
+    >>> round(value.predict([1.0]), 1)
+    2.0
+
+    Javed, Sharifnassab and Sutton (2024), "SwiftTD: a fast and robust algorithm for temporal
+    difference learning".
+    """
 
     step_size: float = 0.01
     meta_step_size: float = 0.001

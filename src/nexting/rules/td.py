@@ -14,7 +14,21 @@ class Weight(NamedTuple):
 
 @dataclass(frozen=True)
 class TD(FixedStep):
-    """`trace_decay` is λ. Traces accumulate, or with `replacing` are set to each non-zero input."""
+    """Semi-gradient TD(λ), on-policy or off. Off-policy it can diverge.
+
+    Args:
+        step_size: α.
+        trace_decay: λ.
+        replacing: Whether a trace is set to each non-zero input, instead of adding it.
+        halve_after: N, which makes the step size α/(1 + t/N).
+
+    >>> value = nx.ValueFunction(nx.TD(0.1, trace_decay=0.9), features=1)
+    >>> values = value.step_many([[1.0]] * 1000, [1.0] * 1000, discounts=0.5)
+    >>> round(value.predict([1.0]), 1)
+    2.0
+
+    Sutton and Barto (2018), "Reinforcement learning: an introduction", chapter 12.
+    """
 
     step_size: float = 0.01
     trace_decay: float = 0.0

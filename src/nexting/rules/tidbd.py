@@ -20,6 +20,22 @@ class Weight(NamedTuple):
 
 @dataclass(frozen=True)
 class TIDBD(Rule):
+    """TD(λ) that learns a step size for each weight.
+
+    Args:
+        step_size: The initial α.
+        meta_step_size: θ.
+        trace_decay: λ.
+
+    >>> value = nx.ValueFunction(nx.TIDBD(), features=1)
+    >>> values = value.step_many([[1.0]] * 1000, [1.0] * 1000, discounts=0.5)
+    >>> round(value.predict([1.0]), 1)
+    2.0
+
+    Kearney, Veeriah, Travnik, Pilarski and Sutton (2019), "Learning feature relevance through step
+    size adaptation in temporal-difference learning".
+    """
+
     step_size: float = 0.01
     meta_step_size: float = 0.005
     trace_decay: float = 0.0

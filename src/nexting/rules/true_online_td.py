@@ -14,6 +14,21 @@ from nexting.rules.td import Weight
 
 @dataclass(frozen=True)
 class TrueOnlineTD(FixedStep):
+    """TD(λ) that stays accurate when λ and the step size are both large.
+
+    Args:
+        step_size: α.
+        trace_decay: λ.
+        halve_after: N, which makes the step size α/(1 + t/N).
+
+    >>> value = nx.ValueFunction(nx.TrueOnlineTD(0.1), features=1)
+    >>> values = value.step_many([[1.0]] * 1000, [1.0] * 1000, discounts=0.5)
+    >>> round(value.predict([1.0]), 1)
+    2.0
+
+    Sutton and Barto (2018), "Reinforcement learning: an introduction", section 12.5.
+    """
+
     step_size: float = 0.01
     trace_decay: float = 0.9
     halve_after: float | None = None

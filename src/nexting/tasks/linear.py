@@ -83,7 +83,21 @@ def _add_weighted_sums(X: Floats, weights: Floats, first: int, hold: int, y: Flo
 
 @dataclass(frozen=True, kw_only=True)
 class SignFlips(LinearTask):
-    """Sutton (1992): weights of ±`size`, one of which changes sign every `period` examples."""
+    """Weights of one size, one of which changes its sign every so often.
+
+    It also takes `inputs`, `relevant` and `noise`, as every `LinearTask` does.
+
+    Args:
+        period: The examples from one change to the next.
+        size: That of each relevant weight.
+
+    >>> from nexting.tasks import SignFlips
+    >>> weights = SignFlips(period=20).true_weights(40)
+    >>> len(np.unique(weights, axis=0))
+    2
+
+    Sutton (1992), "Adapting bias by gradient descent: an incremental version of delta-bar-delta".
+    """
 
     period: int = 20
     size: float = 1.0
@@ -110,7 +124,20 @@ def _flip_in_turn(weights: Floats, chosen: Indices, path: Floats) -> None:
 
 @dataclass(frozen=True, kw_only=True)
 class RandomWalkWeights(LinearTask):
-    """Sutton (1992b): from 0, each weight takes a N(0, `drift`²) step with every example."""
+    """From 0, each relevant weight takes a random step with every example.
+
+    It also takes `inputs`, `relevant` and `noise`, as every `LinearTask` does.
+
+    Args:
+        drift: The standard deviation of a step.
+
+    >>> from nexting.tasks import RandomWalkWeights
+    >>> weights = RandomWalkWeights().true_weights(40)
+    >>> len(np.unique(weights, axis=0))
+    40
+
+    Sutton (1992), "Gain adaptation beats least squares?".
+    """
 
     noise: float = 1.0
     drift: float = 1.0
@@ -124,7 +151,18 @@ class RandomWalkWeights(LinearTask):
 
 @dataclass(frozen=True, kw_only=True)
 class AbruptChange(LinearTask):
-    """The weights are drawn afresh from N(0, 1) every `period` examples."""
+    """The weights are drawn afresh from N(0, 1) every so often.
+
+    It also takes `inputs`, `relevant` and `noise`, as every `LinearTask` does.
+
+    Args:
+        period: The examples from one change to the next.
+
+    >>> from nexting.tasks import AbruptChange
+    >>> weights = AbruptChange(period=10).true_weights(40)
+    >>> len(np.unique(weights, axis=0))
+    4
+    """
 
     noise: float = 0.1
     period: int = 1000
@@ -140,7 +178,19 @@ class AbruptChange(LinearTask):
 
 @dataclass(frozen=True, kw_only=True)
 class CyclicChange(AbruptChange):
-    """The same `contexts` sets of weights return in turn, each for `period` examples."""
+    """The same sets of weights return in turn.
+
+    It also takes `inputs`, `relevant` and `noise`, as every `LinearTask` does.
+
+    Args:
+        period: For how many examples each stands.
+        contexts: How many sets there are.
+
+    >>> from nexting.tasks import CyclicChange
+    >>> weights = CyclicChange(period=10, contexts=3).true_weights(90)
+    >>> len(np.unique(weights, axis=0))
+    3
+    """
 
     contexts: int = 4
 
@@ -151,7 +201,18 @@ class CyclicChange(AbruptChange):
 
 @dataclass(frozen=True, kw_only=True)
 class PeriodicChange(LinearTask):
-    """Each weight is a sine wave of amplitude 1 and its own phase, `period` examples long."""
+    """Each relevant weight is a sine wave of amplitude 1, with its own phase.
+
+    It also takes `inputs`, `relevant` and `noise`, as every `LinearTask` does.
+
+    Args:
+        period: Its length in examples.
+
+    >>> from nexting.tasks import PeriodicChange
+    >>> weights = PeriodicChange(period=10).true_weights(40)
+    >>> len(np.unique(weights, axis=0))
+    10
+    """
 
     noise: float = 0.1
     period: int = 1000

@@ -15,8 +15,18 @@ from nexting.tasks.normals import normals
 class DriftingRidges(SupervisedTask):
     """y = Σ_j v_j (|u_j·x| - √(2/π)) + noise, with independent N(0, 1) inputs.
 
-    The `ridges` unit directions u are fixed, and each v is a sine wave `period` examples long.
     y has mean 0 and is the same for x and -x, so the best linear prediction is always 0.
+
+    Args:
+        inputs: How many there are.
+        ridges: The number of unit directions u, which are fixed.
+        period: Each v is a sine wave of so many examples.
+        noise: Its standard deviation.
+
+    >>> from nexting.tasks import DriftingRidges
+    >>> X, y = DriftingRidges().sample(20_000)
+    >>> bool(abs(X.T @ y / len(y)).max() < 0.03)
+    True
     """
 
     inputs: int = 5

@@ -17,6 +17,16 @@ class NoisyRateTracking(SupervisedTask):
     """The only input is 1, and y = z + N(0, 1), where z takes a N(0, σ²) step with every example.
 
     σ is drawn afresh from U(0, `max_drift`) every `period` examples, so the best step size moves.
+
+    Args:
+        period: The examples for which one σ stands.
+        max_drift: The largest σ.
+
+    >>> from nexting.tasks import NoisyRateTracking
+    >>> NoisyRateTracking(max_drift=0).best_step_sizes(2, seed=0)
+    array([0., 0.])
+
+    Degris et al. (2024), "Step-size optimization for continual learning".
     """
 
     period: int = 50_000

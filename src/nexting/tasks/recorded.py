@@ -16,7 +16,18 @@ UNREALISED = 1e-3  # the most of a return that may lie beyond the end of a recor
 
 @dataclass(frozen=True, eq=False)
 class Table(SupervisedTask):
-    """Examples in their own order or, with `shuffle`, in another order for each seed."""
+    """Your own examples.
+
+    Args:
+        X: A row for each.
+        y: Their targets.
+        shuffle: Whether each seed takes them in another order.
+
+    >>> from nexting.tasks import Table
+    >>> table = Table([[1], [1]], [2, 2])
+    >>> nx.sweep(table, nx.LMS(1.0)).losses
+    array([[2.]])
+    """
 
     X: Floats = field(repr=False)
     y: Floats = field(repr=False)
@@ -46,7 +57,16 @@ class Table(SupervisedTask):
 
 @dataclass(frozen=True, eq=False)
 class Recording(ValueTask):
-    """Transitions as `step_many` takes them, scored against the returns that followed."""
+    """Your own transitions, scored against the returns that followed.
+
+    Args:
+        X, rewards, discounts: As `step_many` takes them.
+
+    >>> from nexting.tasks import Recording
+    >>> recording = Recording([[1], [1], [1]], [0, 1, 2], [0, 1, 0])
+    >>> recording.length, recording.answers(0, recording.X[:2])
+    (2, array([3., 2.]))
+    """
 
     X: Floats = field(repr=False)
     rewards: Floats = field(repr=False)

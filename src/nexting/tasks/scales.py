@@ -35,7 +35,18 @@ class RescaledTask(SupervisedTask):
 
 @dataclass(frozen=True, kw_only=True)
 class ShiftingScales(RescaledTask):
-    """The factors are drawn afresh, uniformly in their logarithm, every `period` examples."""
+    """Another task, whose inputs' units jump. Each factor is uniform in its logarithm.
+
+    Args:
+        task: The task whose inputs are rescaled.
+        decades: Each input's factor stays within so many powers of ten of 1.
+        period: The examples from one jump to the next.
+
+    >>> from nexting.tasks import ShiftingScales, SignFlips
+    >>> scaled, plain = ShiftingScales().sample(9), SignFlips().sample(9)
+    >>> np.array_equal(scaled.y, plain.y), np.array_equal(scaled.X, plain.X)
+    (True, False)
+    """
 
     period: int = 2000
 
@@ -52,7 +63,18 @@ class ShiftingScales(RescaledTask):
 
 @dataclass(frozen=True, kw_only=True)
 class DriftingScales(RescaledTask):
-    """From 1, each factor's logarithm takes steps of N(0, `drift`²) decades between two walls."""
+    """Another task, whose inputs' units drift from 1, by a random walk between two walls.
+
+    Args:
+        task: The task whose inputs are rescaled.
+        decades: Each input's factor stays within so many powers of ten of 1.
+        drift: The standard deviation of a step, in decades.
+
+    >>> from nexting.tasks import DriftingScales, SignFlips
+    >>> factors = DriftingScales().sample(999).X / SignFlips().sample(999).X
+    >>> bool(0.1 <= factors.min() < 1 < factors.max() <= 10)
+    True
+    """
 
     drift: float = 0.005
 

@@ -12,10 +12,21 @@ from nexting.tasks.markov import MarkovTask
 
 @dataclass(frozen=True)
 class RandomWalk(MarkovTask):
-    """From the middle, jump up to `jump` states either way. Leaving pays -1 left and +1 right.
+    """From the middle, jump either way. Leaving pays -1 on the left and +1 on the right.
 
     The defaults are Example 9.1; `RandomWalk(19, 1)` is the walk of chapters 7 and 12. A learner
     sees one number, the position from 0 to 1, so feature maps take `low=0, high=1`.
+
+    Args:
+        states: How many there are.
+        jump: The longest jump.
+
+    >>> from nexting.tasks import RandomWalk
+    >>> walk = RandomWalk(states=3, jump=1)
+    >>> (walk.true_values + 1).round(2)
+    array([0.5, 1. , 1.5])
+
+    Sutton and Barto (2018), "Reinforcement learning: an introduction", Example 9.1.
     """
 
     states: int = 1000
@@ -64,10 +75,20 @@ class ContinuingWalk(MarkovTask):
 
 @dataclass(frozen=True)
 class BoyanChain(MarkovTask):
-    """Boyan (2002): from the top state, step down by one or two for -3; the last step costs -2.
+    """From the top state, step down by one or two for -3. The last step costs -2.
 
-    A learner sees `features` numbers that interpolate between every fourth state, from the top one
-    to state 0, and can represent the true values, -2s, exactly. Four make the original 13 states.
+    A learner sees numbers that interpolate between every fourth state, from the top one to state 0,
+    and can represent the true values, -2s, exactly.
+
+    Args:
+        features: How many such numbers. Four make the original 13 states.
+
+    >>> from nexting.tasks import BoyanChain
+    >>> weights = BoyanChain().td_fixed_point()
+    >>> weights[:3].round()
+    array([-24., -16.,  -8.])
+
+    Boyan (2002), "Technical update: least-squares temporal difference learning".
     """
 
     features: int = 4

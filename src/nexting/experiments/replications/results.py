@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-# "published": printed by the authors. "reference": from an independent implementation of their
+# "published": shown by the authors. "reference": from an independent implementation of their
 # equations, where they print no number. "exact": from linear algebra. "claim": a comparison that
 # the authors make in words.
 Source = Literal["published", "reference", "exact", "claim"]
