@@ -14,10 +14,8 @@ PROCESS = OffPolicyProcess(P, REWARDS, TARGET, [0.5, 0.5], 0.6, observations=FEA
 
 
 def learned(rule, process, steps=400_000):
-    value, (X, rewards, discounts, ratios) = (
-        nx.ValueFunction(rule, process.width),
-        process.sample(steps),
-    )
+    value = nx.ValueFunction(rule, process.width)
+    X, rewards, discounts, ratios = process.sample(steps)
     value.step_many(X, rewards, discounts, ratios=ratios)
     return value
 

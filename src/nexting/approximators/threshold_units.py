@@ -103,11 +103,9 @@ class ThresholdLayer(Approximator):
 
     def __init__(self, settings: ThresholdUnits) -> None:
         inputs, units = settings.inputs, settings.units
-        self.units, self.seed, self.readout = (
-            units,
-            settings.seed % 2**16,
-            Network(settings.readout),
-        )
+        self.units = units
+        self.seed = settings.seed % 2**16
+        self.readout = Network(settings.readout)
         self.product = products.product("float32").address
         self.matches_needed = settings.threshold * inputs
         self.signs = padded(inputs + 1, units, dtype=np.float32)

@@ -203,12 +203,10 @@ class Lanes:
 
     def prefetch(self, pointer: Any, i: Any, once: bool = False) -> None:
         """Ask for a cache line, which evicts less if it is needed `once`. Any address will do."""
-        b, for_reading, locality, as_data = (
-            self.builder,
-            INT32(0),
-            INT32(0 if once else 2),
-            INT32(1),
-        )
+        b = self.builder
+        for_reading = INT32(0)
+        locality = INT32(0 if once else 2)
+        as_data = INT32(1)
         address = b.bitcast(b.gep(pointer, [i]), cgutils.voidptr_t)
         kind = ir.FunctionType(ir.VoidType(), [address.type, INT32, INT32, INT32])
         prefetch = cgutils.get_or_insert_function(b.module, kind, "llvm.prefetch.p0")

@@ -81,10 +81,8 @@ def _gathered_dot(_: Any, a: Any, indices: Any, b: Any) -> Any:
 
 def _gather(_: Any, out: Any, a: Any, indices: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        lanes, (out, u, at) = (
-            Lanes(builder, a.dtype.name),
-            unpack(context, builder, signature, args),
-        )
+        lanes = Lanes(builder, a.dtype.name)
+        out, u, at = unpack(context, builder, signature, args)
 
         def block(i: Any, mask: Any) -> None:
             lanes.store(lanes.gather(u.data, at.data, i, mask), out.data, i, mask)
@@ -97,10 +95,8 @@ def _gather(_: Any, out: Any, a: Any, indices: Any) -> Any:
 
 def _scatter(_: Any, out: Any, a: Any, indices: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        lanes, (out, u, at) = (
-            Lanes(builder, a.dtype.name),
-            unpack(context, builder, signature, args),
-        )
+        lanes = Lanes(builder, a.dtype.name)
+        out, u, at = unpack(context, builder, signature, args)
         lanes.each_block(at.nitems, partial(lanes.scatter, u.data, out.data, at.data))
 
     is_typed = are_alike(out, a) and _is_indices(indices)
@@ -161,10 +157,8 @@ def _prefetch(_: Any, a: Any, i: Any) -> Any:
 
 def _prefetch_after(_: Any, a: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        lanes, (u,) = (
-            Lanes(builder, f"float{a.dtype.bitwidth}"),
-            unpack(context, builder, signature, args),
-        )
+        lanes = Lanes(builder, f"float{a.dtype.bitwidth}")
+        (u,) = unpack(context, builder, signature, args)
         ahead = builder.gep(u.data, [builder.add(u.nitems, INT64(32 * lanes.count))])
         with loop(builder, INT64(0), u.nitems, lanes.count) as i:
             lanes.prefetch(ahead, i, once=True)

@@ -73,9 +73,8 @@ class Horde(ValueLearner):
         if given[0].shape != self.shape or {given[1].shape, given[2].shape} - {(), self.shape}:
             self._signals(None, *given)
         if self.core.size > SHORT_STEP:
-            return self._step_many(
-                self.inputs.check(x), *(each[None] if each.ndim else each for each in given)
-            ).reshape(self.shape)
+            one_row = [each[None] if each.ndim else each for each in given]
+            return self._step_many(self.inputs.check(x), *one_row).reshape(self.shape)
         with self.access.writing():
             self._convert_and_step(x, [each.reshape(-1) for each in given])
             if self.record_every:

@@ -167,20 +167,13 @@ class Inputs:
 
     def gives_dense(self, x: Any) -> bool:
         """Whether an example is sure to reach the kernels as a dense row."""
-        return self.layout == "dense" or (self.layout, self.map, type(x)) == (
-            "any",
-            None,
-            np.ndarray,
-        )
+        stays_dense = self.layout == "any" and self.map is None and type(x) is ndarray
+        return self.layout == "dense" or stays_dense
 
     def can_wait(self, X: Batch, least: int) -> bool:
         """Whether X has `least` numbers and goes to the kernels as it is, which can check it."""
-        is_sparse = isinstance(X, SparseRows)
-        if (
-            self.map
-            or X.shape[1] != self.size
-            or self.layout == ("dense" if is_sparse else "sparse")
-        ):
+        is_converted = self.layout == ("dense" if isinstance(X, SparseRows) else "sparse")
+        if self.map or is_converted or X.shape[1] != self.size:
             return False
         return bool((X.starts[-1] - X.starts[0] if isinstance(X, SparseRows) else X.size) >= least)
 
@@ -249,8 +242,8 @@ def checked(X: Batch, size: int, name: str, largest: float = LARGEST["float64"])
     """X, if its rows have that width and are finite. `name` has {} for the number of a row."""
     count, width = X.shape
     if width != size:
-        whole = name.removesuffix("[{}]")
-        raise InputError(f"{whole} has {width} features, but this learner takes {size}.")
+        subject = name.removesuffix("[{}]")
+        raise InputError(f"{subject} has {width} features, but this learner takes {size}.")
     if (t := first_invalid(for_kernels(X), count, size, largest**2)) == count:
         return X
     if isinstance(X, SparseRows):

@@ -1,38 +1,28 @@
-"""What `Linear`, `ValueFunction` and `Horde` share: predicting, showing their state, and turns."""
+"""What `Linear`, `ValueFunction` and `Horde` share: predicting, batches, saving, and turns."""
 
 import math
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Any, Literal, NamedTuple
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from nexting.compiler.entry import ANY_ARRAY, SPARSE_ROW, as_row, entry_point
 from nexting.compiler.jit import chunks, kernel, uninterrupted
 from nexting.compiler.rows import Row, Rows, row_at
-from nexting.compiler.sparse import Floats, Indices, Sparse
+from nexting.compiler.sparse import Floats, Sparse
 from nexting.compiler.structs import Struct
 from nexting.errors import InputError, NextingError, whole
-from nexting.learners.inputs import Batch, Features, for_kernels, numbers, rows_of
+from nexting.learners.inputs import Batch, for_kernels, numbers, rows_of
+from nexting.learners.inspection import Inspectable, Loss
 from nexting.learners.weights import Weights
 from nexting.locks import ReadWriteLock
-from nexting.rules.state import TOO_LARGE
 from nexting.state import Saveable, require_shape
 
-Loss = Literal["squared", "logistic"]
 Learn = Callable[[slice, Rows, bool], bool]
 
 LONG = 1 << 19  # numbers in a batch that no longer fits the processor's caches
 BRIEF = 1 << 14  # numbers in a step of a few microseconds
 SLOW = 1 << 17  # weights in a prediction that takes longer than it does to share the lock
-
-
-class History(NamedTuple):
-    """Snapshots: after `steps[k]` examples, the learner had `weights[k]` and `step_sizes[k]`."""
-
-    steps: Indices
-    weights: Floats
-    step_sizes: Floats
 
 
 def is_logistic(loss: Loss) -> bool:
@@ -41,93 +31,22 @@ def is_logistic(loss: Loss) -> bool:
     return loss == "logistic"
 
 
-class Learner(Saveable):
+class Learner(Inspectable, Saveable):
     """Any number of threads can predict at once. Those that learn or save take turns."""
-
-    is_stacked = False  # whether even a single prediction has an axis
 
     def __init__(self, rule: Any, core: Weights, record_every: int | None) -> None:
         if record_every is not None:
             whole("record_every", record_every)
         self.rule, self.record_every, self.access = rule, record_every, ReadWriteLock()
-        self.snapshots: list[tuple[Floats, Floats]] = []
-        self.since_snapshot = 0
+        self.snapshots, self.since_snapshot = [], 0
         self._adopt(core)
 
     def _adopt(self, core: Weights) -> None:
         self.core, self.inputs, count = core, core.inputs, core.outputs.size
-        self.shape = (
-            (count,) if count > 1 or self.is_stacked else ()
-        )  # of one example's predictions
+        self.shape = (count,) if count > 1 or self.is_stacked else ()
         self._predictors: dict[type, Any] = {}  # an entry point for each type of row
         self._steppers: dict[type, Any] = {}
         self._step_array: Any = None  # the one to try first, if arrays need no conversion
-
-    @property
-    def features(self) -> Features:
-        return self.core.features
-
-    @property
-    def loss(self) -> Loss:
-        return "logistic" if self.core.logistic else "squared"
-
-    @property
-    def steps(self) -> int:
-        """The number of updates so far."""
-        with self.access.mutex:
-            return self.core.updates
-
-    @property
-    def weights(self) -> Floats:
-        """A copy of the weights. Assign to it to set them, which leaves the rule's other state."""
-        with self._reading():
-            return self._shown(self.core.values())
-
-    @weights.setter
-    def weights(self, values: Any) -> None:
-        with self.access.writing():
-            limit, shape = self.inputs.largest_target, self.weights.shape
-            values = numbers(values, "weights", shape, -limit, limit).reshape(-1, shape[-1])
-            if np.abs(values).sum(axis=1).max() >= TOO_LARGE:
-                raise InputError(f"The sizes of the weights must add up to under {TOO_LARGE:g}.")
-            self.core.set_values(values)
-
-    @property
-    def step_sizes(self) -> Floats:
-        """Each weight's step size; for RLS, Kalman and LSTD, the diagonal of their matrix."""
-        with self._reading():
-            core = self.core
-            return self._shown(np.array([state.step_sizes(core.columns) for state in core.rules]))
-
-    @property
-    def rule_state(self) -> dict[str, Any]:
-        """A copy of each field of the rule's state, by name, and of its `matrix` if it has one."""
-        with self._reading():
-            states = [state.current(self.core.columns) for state in self.core.rules]
-            found = {name: np.array([s[name] for s in states], np.float64) for name in states[0]}
-            found["w"] = self.core.values()
-        return {name.lstrip("_"): self._shown(values) for name, values in found.items()}
-
-    @property
-    def unit_state(self) -> list[dict[str, Floats]]:
-        """For each layer whose units are renewed: a copy of their `age`, `utility` and so on."""
-        with self._reading():
-            layers = zip(*(f.testers.layers for f in self.core.approximators), strict=True)
-            fields = [[tester.fields() for tester in testers] for testers in layers]
-            return [
-                {k: self._shown(np.array([s[k] for s in each])) for k in each[0] if k[0] != "_"}
-                for each in fields
-            ]
-
-    @property
-    def history(self) -> History:
-        """The weights and step sizes after every `record_every` examples."""
-        if not self.record_every:
-            raise InputError("No history was kept: create the learner with record_every=N.")
-        with self.access.reading():
-            count, shapes = len(self.snapshots), self._snapshot_shapes()
-            both = [np.reshape([s[k] for s in self.snapshots], (count, *shapes[k])) for k in (0, 1)]
-        return History(self.record_every * np.arange(1, count + 1), *both)
 
     def predict(self, x: Any) -> Any:
         """The prediction for one example, with no learning."""
@@ -196,30 +115,9 @@ class Learner(Saveable):
                 self._step_array = run
         return run
 
-    @contextmanager
-    def _reading(self) -> Iterator[None]:
-        with self.access.reading():
-            self.core.require_stable()
-            yield
-
-    def _shown(self, stack: Floats) -> Floats:
-        """An array with a row for each rule or approximator, without that axis if it is idle."""
-        is_kept = len(stack) > 1 or (self.is_stacked and self.shape == (1,))
-        return stack if is_kept else stack[0]
-
     def _targets(self, values: Any, name: str, shape: tuple[int, ...]) -> Floats:
         limit = self.inputs.largest_target
         return numbers(values, name, shape, *((0, 1) if self.core.logistic else (-limit, limit)))
-
-    def _record(self, examples: int) -> None:
-        self.since_snapshot += examples
-        if self.since_snapshot == self.record_every:
-            self.snapshots.append((self.weights, self.step_sizes))
-            self.since_snapshot = 0
-
-    def _snapshot_shapes(self) -> list[tuple[int, ...]]:
-        counts = len(self.core.approximators), len(self.core.rules)
-        return [self._shown(np.broadcast_to(0.0, (n, self.core.width))).shape for n in counts]
 
     def _learn_batch(self, X: Batch, learn: Learn, reach: int = 1, held: int = 0) -> None:
         """Give `learn` all of X, or if any row is bad, none. It has not been checked yet.
@@ -288,12 +186,8 @@ class Learner(Saveable):
         self.access = ReadWriteLock()
         self._set_state(saved)
         if self.record_every is not None:
-            whole(
-                "since_snapshot",
-                self.since_snapshot,
-                0,
-                whole("record_every", self.record_every) - 1,
-            )
+            most = whole("record_every", self.record_every) - 1
+            whole("since_snapshot", self.since_snapshot, 0, most)
         for snapshot in self.snapshots:
             for values, shape in zip(snapshot, self._snapshot_shapes(), strict=True):
                 require_shape("A snapshot", values, shape)

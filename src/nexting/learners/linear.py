@@ -14,7 +14,8 @@ from nexting.compiler.rows import Row, Rows, by_layout, for_prediction, prefetch
 from nexting.compiler.simd import copy
 from nexting.compiler.sparse import Floats
 from nexting.learners.inputs import Features, floats, number
-from nexting.learners.learner import Learner, Loss, is_logistic
+from nexting.learners.inspection import Loss
+from nexting.learners.learner import Learner, is_logistic
 from nexting.learners.weights import Weights
 from nexting.rules.contract import Rule
 

@@ -50,10 +50,8 @@ class Packing(Struct):
         indices, values = x
         output = math.nan
         if not is_rising(indices):
-            output, n = (
-                gathered_dot(rule.rows[0], indices, values),
-                self.merge_repeats(indices, values),
-            )
+            output = gathered_dot(rule.rows[0], indices, values)  # to the bit what `predict` gives
+            n = self.merge_repeats(indices, values)
             indices, values = view(at(self.distinct, 0), (n,), indices), self.sums[:n]
         for row in rule.compiled.used:
             gather(self.table[row], rule.rows[row], indices)

@@ -117,10 +117,8 @@ class Returns(Method):
             if not isinstance(waiting, SparseRows):
                 self.states[:count] = waiting
                 return
-            self.indices, used = (
-                aligned(slots, size).view(np.int64),
-                np.arange(size) < sizes[:, None],
-            )
+            self.indices = aligned(slots, size).view(np.int64)
+            used = np.arange(size) < sizes[:, None]
             self.indices[:count][used], self.states[:count][used] = waiting.indices, waiting.values
             self.sizes, self.is_sparse = np.pad(sizes, (0, slots - count)), True
             self.core.accept_sparse_rows()
@@ -157,10 +155,8 @@ def finish(returns: Returns, like: Row) -> bool:
         this.reward += this.discount * after.reward
         this.discount *= after.discount
     while returns.oldest < newest:
-        (state,), rest = (
-            _state_at(like, returns, returns.oldest & wrap),
-            followed[returns.oldest & wrap],
-        )
+        (state,) = _state_at(like, returns, returns.oldest & wrap)
+        rest = followed[returns.oldest & wrap]
         target = rest.reward
         if rest.discount:
             target += rest.discount * returns.value_of(_state_at(like, returns, newest & wrap)[0])

@@ -14,7 +14,8 @@ from nexting.compiler.rows import Row, Rows
 from nexting.compiler.sparse import Floats
 from nexting.errors import InputError
 from nexting.learners.inputs import Batch, Features, floats, number, numbers
-from nexting.learners.learner import Learner, Loss, is_logistic
+from nexting.learners.inspection import Loss
+from nexting.learners.learner import Learner, is_logistic
 from nexting.learners.method import Method, step_one, step_rows
 from nexting.learners.returns import Returns
 from nexting.learners.sparse_traces import SparseTraces
@@ -81,9 +82,8 @@ class ValueLearner(Learner):
         self, count: int | None, rewards: Any, discounts: Any, ratios: Any, scored: Any = ...
     ) -> tuple[Floats, Floats, Floats]:
         """Those of `count` rows or of one step, checked, with axes for rows and predictions."""
-        shape, s = (
-            (self.shape, "s" * bool(self.shape)) if count is None else ((count, *self.shape), "s")
-        )
+        shape = self.shape if count is None else (count, *self.shape)
+        s = "s" if shape else ""
         rewards = self._targets(rewards, "signals" if self.shape else f"reward{s}", shape)
         discounts = self._spread(discounts, f"discount{s}", shape, 1)
         ratios = self._spread(ratios, f"ratio{s}", shape, self.inputs.largest_target)
@@ -121,11 +121,11 @@ class ValueLearner(Learner):
             given = tuple(each if len(each) == 1 else each[span] for each in signals)
             flags, out = only_predict[span], values[span]
 
-            def run(method: Method, t: int = 0) -> bool:
-                while (
-                    0 <= (t := step_rows(method, rows, given, flags, out, t, must_check)) < len(out)
-                ):
+            def run(method: Method) -> bool:
+                t = step_rows(method, rows, given, flags, out, 0, must_check)
+                while 0 <= t < len(out):
                     method.grow(np.diff(rows[0]).max() if type(rows) is tuple else 0)
+                    t = step_rows(method, rows, given, flags, out, t, must_check)
                 return t >= 0
 
             if len(shares := self.method.shares()) == 1:

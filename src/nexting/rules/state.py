@@ -62,10 +62,8 @@ class AnyRuleState(Struct):
         self.rule, self.width, self.groups, self.signals = rule, width, groups, Signals()
         self.supervised, self.has_matrix = supervised, isinstance(rule, MatrixRule)
         self.names, self.matrix_at = compiled.names, len(compiled.names)
-        self.rows, self.settings = (
-            padded(compiled.height, width, dtype=dtype),
-            compiled.settings.copy(),
-        )
+        self.rows = padded(compiled.height, width, dtype=dtype)
+        self.settings = compiled.settings.copy()
         self._fill()
 
     def _fill(self) -> None:

@@ -105,11 +105,9 @@ class OffPolicyProcess(OffPolicyTask):
 
     def outcomes(self) -> Iterator[Outcomes]:
         """For each state, every action of the behaviour with each place that it may lead to."""
-        (p, rewards), target, b = (
-            self._model,
-            self._policy(self.target),
-            self._policy(self.behavior),
-        )
+        p, rewards = self._model
+        target = self._policy(self.target)
+        b = self._policy(self.behavior)
         _, actions, columns = p.shape
         for s, ratios in enumerate(target / np.where(b, b, 1)):
             chances, places = (b[s, :, None] * p[s]).ravel(), np.tile(range(columns), actions)

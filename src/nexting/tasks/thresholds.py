@@ -62,10 +62,8 @@ class ThresholdTarget(SupervisedTask):
 
     def stream(self, seed: int) -> Iterator[Examples]:
         target_rng, rng = generators(seed, 2)
-        signs, weights = (
-            2 * _bits(target_rng, self.inputs, self.units) - 1,
-            normals(target_rng, self.units),
-        )
+        signs = 2 * _bits(target_rng, self.inputs, self.units) - 1
+        weights = normals(target_rng, self.units)
         least = self.threshold * self.inputs - (signs < 0).sum(axis=0)
         while True:
             X = _bits(rng, block_rows(self.inputs), self.inputs)

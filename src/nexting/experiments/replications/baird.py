@@ -33,10 +33,8 @@ QUANTITIES = ("w₁", "w₇", "w₈", "√VE", "√PBE")
 
 def sampled(rule: Any, seed: int) -> Floats:
     """The weights after each step of one run."""
-    value, (states, rewards, discounts, ratios) = (
-        ValueFunction(rule, TASK.width, record_every=1),
-        TASK.sample(STEPS + 1, seed),
-    )
+    value = ValueFunction(rule, TASK.width, record_every=1)
+    states, rewards, discounts, ratios = TASK.sample(STEPS + 1, seed)
     value.weights = TASK.initial_weights
     value.step_many(states, rewards, discounts, ratios=ratios)
     return value.history.weights

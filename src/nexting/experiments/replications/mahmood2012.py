@@ -36,10 +36,8 @@ def replicate(seeds: int = 10) -> Replication:
         for method, by_task in relative.items():
             by_task[name] = results.losses[results.methods[method]] / tuned
 
-    (figure, panels), tables = (
-        figures.new_figure(columns=2, panel=(4.2, 3.2), share_x=True, share_y=True),
-        [],
-    )
+    figure, panels = figures.new_figure(columns=2, panel=(4.2, 3.2), share_x=True, share_y=True)
+    tables = []
     for axes, (method, by_task) in zip(panels, relative.items(), strict=True):
         curves = {name: interval(errors, axis=1) for name, errors in by_task.items()}
         draw_curves(axes, META_STEP_SIZES, curves, 2, marker="o")
