@@ -67,6 +67,25 @@ def plan(program: Program) -> Plan:
     return Plan(rounds, kept, first_row + len(kept) + bool(grouped))  # the last for groups' sums
 
 
+class Reduction:
+    """A sum or a maximum, in two parts that take turns, so that no block waits for the last."""
+
+    def __init__(self, lanes: Lanes, op: str) -> None:
+        self.lanes = lanes
+        self.combine, self.neutral = (lanes.add, 0.0) if op == "sum" else (lanes.maximum, -math.inf)
+        self.parts = [lanes.accumulator(self.neutral) for _ in range(2)]
+
+    def add(self, term: Any) -> None:
+        builder = self.lanes.builder
+        older, newer = map(builder.load, self.parts)
+        for value, part in zip((newer, self.combine(older, term)), self.parts, strict=True):
+            builder.store(value, part)
+
+    def result(self) -> Any:
+        whole = self.combine(*map(self.lanes.builder.load, self.parts))
+        return self.lanes.reduce(whole, self.combine)
+
+
 class Passes:
     """Emits one update. What all weights share is computed once, and always in float64."""
 
@@ -75,31 +94,26 @@ class Passes:
         self.lanes = Lanes(builder, dtype, fuse=True)
         self.scalars = Lanes(builder, fuse=True, count=1)
         self.common: dict[int, Any] = {}
+        self.size = self.lanes.accumulator()  # Σ|w|
 
     def emit(self) -> Any:
         """Returns Σ|w| for the first field, from which the caller can tell divergence."""
-        lanes, builder, nodes = self.lanes, self.builder, self.program.nodes
+        lanes, nodes = self.lanes, self.program.nodes
         for number, summed in enumerate(self.plan.rounds):
             self._emit_common()
             common = {k: lanes.splat(lanes.first(value)) for k, value in self.common.items()}
-            ops = [nodes[k].op for k in summed] or ["sum"]
-            totals = [lanes.accumulator(self._reduction(op)[1]) for op in ops]
+            totals = [Reduction(lanes, nodes[k].op) for k in summed]
             lanes.each_block(self.given.n, partial(self._emit_block, number, common, totals))
-            for k, op, total in zip(summed, ops, totals, strict=False):
+            for k, total in zip(summed, totals, strict=True):
                 if self.program.varies[k]:
                     self._emit_group_sums(self._row(self.plan.kept[k][1]), str(nodes[k].source))
                 else:
-                    reduced = lanes.reduce(builder.load(total), self._reduction(op)[0])
-                    self.common[k] = self.scalars.splat(reduced)
+                    self.common[k] = self.scalars.splat(total.result())
         for place, k in enumerate(self.program.shared):
             self.scalars.store(
                 self.common[k], self.scalars.pointer(self.given.settings), INT64(place)
             )
-        return lanes.reduce(builder.load(totals[0]))
-
-    def _reduction(self, op: str) -> tuple[Any, float]:
-        """How it combines two values, and the value that changes nothing."""
-        return (self.lanes.add, 0.0) if op == "sum" else (self.lanes.maximum, -math.inf)
+        return lanes.reduce(self.builder.load(self.size))
 
     def _emit_common(self) -> None:
         program, scalars, given = self.program, self.scalars, self.given
@@ -155,12 +169,11 @@ class Passes:
 
         if summed := self.plan.rounds[number]:
             for k, total in zip(summed, totals, strict=True):
-                combine, neutral = self._reduction(program.nodes[k].op)
-                term = if_active(value(program.nodes[k].args[0]), lanes.constant(neutral))
+                term = if_active(value(program.nodes[k].args[0]), lanes.constant(total.neutral))
                 if program.varies[k]:
                     lanes.store(term, self._row(self.plan.kept[k][1]), i)
                 else:
-                    lanes.accumulate(total, term, combine)
+                    total.add(term)
             return
         if mask is None:
             lanes.prefetch(lanes.pointer(self.given.upcoming), i)
@@ -170,7 +183,7 @@ class Passes:
         ]
         for row in program.changed:
             lanes.store(results[row], self._row(row), i)
-        lanes.accumulate(totals[0], lanes.abs(results[0]))
+        lanes.accumulate(self.size, lanes.abs(results[0]))
 
     def _emit_group_sums(self, terms: Any, over: str) -> None:
         """Replace each term by the sum over its group, which may lie in several runs."""
