@@ -15,7 +15,7 @@ import nexting as nx
 from benchmarks.harness import best
 from nexting.experiments import jax_backend
 from nexting.experiments.candidates import gather
-from nexting.experiments.protocol import Protocol
+from nexting.experiments.prediction import Prediction
 from nexting.tasks import SignFlips
 
 TASK, STEP_SIZE, POINTS = SignFlips(), 0.05, 10
@@ -35,9 +35,9 @@ def shipped(thetas, seeds, steps, **options):
 def advanced_by(advance, precision, thetas, seeds, steps):
     """The JAX back end with another inner loop."""
     fixed = {"burn_in": 0, "points": POINTS, "watch": (), "loss": "squared", "backend": "jax"}
-    protocol = Protocol(task=TASK, steps=steps, precision=precision, **fixed)
+    protocol = Prediction(device=None, task=TASK, steps=steps, precision=precision, **fixed)
     candidates = gather(rules_for(thetas))
-    return jax_backend.run(protocol, candidates, range(seeds), advance=advance)[..., 0]
+    return jax_backend.run(protocol, candidates, range(seeds), advance=advance)[0].sum(2) / steps
 
 
 @jax.jit

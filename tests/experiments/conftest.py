@@ -1,6 +1,9 @@
 import sys
+from pathlib import Path
 
 import pytest
+
+from nexting.cli import run
 
 OWN_RULE = """
 from dataclasses import dataclass
@@ -30,6 +33,19 @@ def own_rule(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", sys.path.copy())
     yield
     sys.modules.pop("own_delta", None)
+
+
+@pytest.fixture
+def sweep(tmp_path, monkeypatch):
+    """Runs the command on a spec's text, in an empty working folder."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+
+    def sweep(text, *flags):
+        Path("spec.toml").write_text(text)
+        return run(["sweep", "spec.toml", "--out", "out", *flags])
+
+    return sweep
 
 
 @pytest.fixture

@@ -8,7 +8,6 @@ import pytest
 
 import nexting as nx
 from nexting import tasks
-from nexting.cli import run
 from nexting.experiments import spec
 from nexting.experiments.tabular import read_task
 
@@ -16,26 +15,14 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 HEAD = 'steps = 200\nseeds = 2\ntask.name = "SignFlips"\n'
 
 
-@pytest.fixture
-def sweep(tmp_path, monkeypatch):
-    """Runs the command on a spec's text, in an empty working folder."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "path", sys.path.copy())
-
-    def sweep(text, *flags):
-        Path("spec.toml").write_text(text)
-        return run(["sweep", "spec.toml", "--out", "out", *flags])
-
-    return sweep
-
-
-def test_the_example_writes_every_table_and_figure_and_then_resumes(sweep, capsys, monkeypatch):
+def test_the_example_writes_every_table_and_figure_and_then_resumes(sweep, capsys):
     text = (EXAMPLES / "sutton1992.toml").read_text().replace("seeds = 20", "seeds = 4")
     assert sweep(text) == 0
     assert "Runs: 116 (29 × 4, settings × seeds). Diverged: 4." in capsys.readouterr().out
     tables = {f"{n}.{s}" for n in ("summary", "best", "comparisons") for s in ("csv", "md", "tex")}
-    figures = {f"{name}.png" for name in ("curves", "sensitivity", "heat_map", "step_sizes")}
-    others = {"runs.csv", "curves.csv", "finished.sqlite"}
+    drawn = "curves", "sensitivity", "heat_map", "step_sizes"
+    figures = {f"{name}.{suffix}" for name in drawn for suffix in ("png", "pdf", "svg")}
+    others = {"runs.csv", "curves.csv", "finished.sqlite", "device.txt"}
     assert {path.name for path in Path("out").iterdir()} == tables | figures | others
     first = Path("out/runs.csv").read_text()
     runs = pl.read_csv("out/runs.csv")
@@ -46,8 +33,7 @@ def test_the_example_writes_every_table_and_figure_and_then_resumes(sweep, capsy
         [3.39, 1.5, 1.04, 2.25], rel=0.07
     )
 
-    monkeypatch.setattr("nexting.experiments.output.FIGURES", {"heat_map": lambda _: None})
-    assert sweep(text, "--workers", "1") == 0
+    assert sweep(text, "--workers", "1", "--figures", "none") == 0
     assert "Kept from before: 116." in capsys.readouterr().out
     assert Path("out/runs.csv").read_text() == first
     assert not Path("out/heat_map.png").exists()
@@ -179,7 +165,7 @@ def test_a_timescale_makes_the_targets_coming_average_the_answer(tmp_path):
         (HEAD + 'rules = {name = "LMS", label = "\\u001b"}', "label must be one line of text"),
         (HEAD + 'rules = {name = "LMS", features = 0}', "features must be one or more tables"),
         (HEAD + 'rules = ["LMS"]', "rules must be one or more tables"),
-        (HEAD + 'rules.name = "LMS"\nfeatures.name = "MLP"', "MLP needs the key 'inputs'"),
+        (HEAD + 'rules.name = "LMS"\nfeatures.name = "TraceUnits"', "needs the key 'units'"),
         (HEAD + 'rules.name = "absent:Rule"', "Cannot load the rule"),
         (HEAD, "needs a [[rules]] table"),
         ('task = {file = "a.csv", taget = "y"}\nrules.name = "LMS"', "Did you mean 'target'?"),

@@ -6,7 +6,6 @@ import pytest
 import nexting as nx
 from nexting import tasks
 from nexting.errors import InputError
-from nexting.experiments import plots
 
 TASK = tasks.SignFlips()
 RULES = [nx.LMS(0.03), nx.IDBD(0.05, 0.005), nx.RLS(0.9)]
@@ -147,14 +146,6 @@ def test_a_recording_is_scored_against_the_returns_that_followed():
 def test_a_wrong_argument_is_named(change, message):
     with pytest.raises(InputError, match=message):
         nx.sweep(**{"task": TASK, "rules": nx.LMS(), "steps": 100, "seeds": 2} | change)
-
-
-def test_figures_mark_a_diverged_method_without_hiding_the_others():
-    rules = {"sound": nx.LMS(0.03), "wild": nx.grid(nx.LMS, step_size=[5.0, 6.0])}
-    results = nx.sweep(tasks.SignFlips(), rules, steps=500, seeds=4, points=10)
-    assert plots.learning_curves(results).axes[0].get_ylim()[1] < 20
-    (axes,) = plots.sensitivity(results).axes
-    assert (axes.get_title("left"), axes.get_legend()) == ("wild (× a run diverged)", None)
 
 
 def test_a_network_that_starts_far_from_tiny_targets_has_not_diverged():

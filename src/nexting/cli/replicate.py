@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from nexting.cli.sweep import Figures, formats_of
 from nexting.cli.terminal import progress, say, say_table
 from nexting.experiments.replications import MODULES, select
 
@@ -19,6 +20,7 @@ def replicate(
     out: Annotated[
         Path, typer.Option(metavar="DIR", help="The folder for figures, their data and the checks.")
     ] = Path("replications"),
+    figures: Figures = None,
 ) -> None:
     """Redraw published figures, and check their numbers. Exits with 1 if any misses."""
     chosen = select(names or ())
@@ -28,7 +30,7 @@ def replicate(
     for done, name in enumerate(chosen):
         with progress(f"of {len(chosen)} done; running {name}") as show:
             show(done, done / len(chosen))
-            replication = run(name, out / name)
+            replication = run(name, out / name, **formats_of(figures))
         say(f"{name}: {replication.title}")
         rows = [
             [c.quantity, c.source, c.expected, c.ours, c.tolerance, "ok" if c.passed else "MISS"]

@@ -1,7 +1,7 @@
 """`nexting sweep`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -9,10 +9,17 @@ from nexting.cli.terminal import progress, say, say_table, warn
 
 if TYPE_CHECKING:
     from nexting.experiments.results import Results
+    from nexting.experiments.scores import Scores
+    from nexting.experiments.suites import Suite
+
+Figures = Annotated[
+    str | None,
+    Option(metavar="FORMATS", help="Any of png,pdf,svg, or none. By default all three."),
+]
 
 
 def sweep(
-    spec: Annotated[Path, Argument(metavar="SPEC.toml", help="The task, rules and settings.")],
+    spec: Annotated[Path, Argument(metavar="SPEC.toml", help="The tasks, rules and settings.")],
     out: Annotated[
         Path | None,
         Option(
@@ -21,12 +28,17 @@ def sweep(
             "By default SPEC-results, in the working folder.",
         ),
     ] = None,
+    figures: Figures = None,
     backend: Annotated[
         str | None,
         Option(metavar="NAME", help="numba (the default), or jax for the device that JAX finds."),
     ] = None,
     precision: Annotated[
         str | None, Option(metavar="NAME", help="float64 (the default), or float32 with jax.")
+    ] = None,
+    device: Annotated[
+        str | None,
+        Option(metavar="NAME", help="cpu, gpu, or gpu:1 for the second card. A GPU implies jax."),
     ] = None,
     workers: Annotated[
         int | None, Option(metavar="N", help="How many threads. By default one for each core.")
@@ -35,12 +47,18 @@ def sweep(
         str | None, Option(metavar="ADDRESS", help="Run on the Dask cluster at this address.")
     ] = None,
 ) -> None:
-    """Run settings × seeds, with statistics and plots."""
+    """Run tasks × settings × seeds, with statistics and plots."""
     from nexting.experiments import spec as specs
     from nexting.experiments import sweeps
 
     folder = out or Path(f"{spec.stem}-results")
-    flags = {"backend": backend, "precision": precision, "workers": workers, "client": scheduler}
+    flags: dict[str, Any] = {
+        "backend": backend,
+        "precision": precision,
+        "workers": workers,
+        "client": scheduler,
+    }
+    flags |= {"device": device} | formats_of(figures)
     arguments = specs.read(spec, folder, warn=lambda doubt: warn(f"Warning: {doubt}"))
     arguments.update({key: flag for key, flag in flags.items() if flag is not None})
     with progress("runs") as show:
@@ -50,26 +68,48 @@ def sweep(
     say(f"Tables and figures are in {folder}")
 
 
-def _summarize(results: "Results") -> None:
-    runs, seeds = results.runs, len(results.seeds)
+def formats_of(figures: str | None) -> dict[str, list[str]]:
+    """The keyword argument that the flag stands for, if it was given."""
+    if figures is None:
+        return {}
+    return {
+        "figures": [name for name in figures.lower().replace(",", " ").split() if name != "none"]
+    }
+
+
+def _summarize(results: "Results | Suite") -> None:
+    from nexting.experiments.suites import Suite
+
+    scores = results.across if isinstance(results, Suite) else results
+    counts = {"tasks": len(results)} if isinstance(results, Suite) else {}
+    counts |= {"settings": len(scores.candidates), "seeds": len(scores.seeds)}
+    sizes, runs = " × ".join(f"{count:,}" for count in counts.values()), results.runs
     say(
-        f"Runs: {len(runs):,} ({len(results.candidates):,} × {seeds:,}, settings × seeds). "
+        f"Runs: {len(runs):,} ({sizes}, {' × '.join(counts)}). "
         f"Diverged: {runs['diverged'].sum():,}. Kept from before: {results.reused:,}."
     )
-    if results.picked_on:
-        say(f"Seeds that pick the best settings: {results.picked_on:,}. The others score them.")
-    elif len(results.candidates) > len(results.methods):
-        say("One seed both picks and scores the best settings, which flatters them.")
-    say()
-    best = results.best().drop("setting")
-    say_table(
-        ["Best setting", "Loss", "95% from", "to", "Seeds", "Diverged"],
-        [(_shown(name), *rest) for name, *rest in best.rows()],
-    )
-    if len(pairs := results.compare().drop("p")):
+    for line in f"Device: {results.device}", *scores.caveats():
+        say(line)
+    if isinstance(results, Suite):
+        for name, part in results.items():
+            _say_best(part, _shown(name))
+        _say_best(results.across, results.across.explanation)
+    else:
+        _say_best(results)
+    if len(pairs := scores.compare().drop("p")):
         say()
         rows = [(_shown(f"{a} - {b}"), *figures) for a, b, *figures in pairs.rows()]
         say_table(["Paired by seed", "Difference", "95% from", "to", "Effect", "Holm's p"], rows)
+
+
+def _say_best(scores: "Scores", heading: str = "") -> None:
+    say()
+    if heading:
+        say(heading)
+    best = scores.best().drop("setting")
+    words = {"best": "Best setting", "low": "95% from", "high": "to"}
+    header = [words.get(name, name.replace("_", " ").capitalize()) for name in best.columns]
+    say_table(header, [(_shown(name), *rest) for name, *rest in best.rows()])
 
 
 def _shown(label: str) -> str:

@@ -6,9 +6,9 @@ import inspect
 import marshal
 import sysconfig
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import fields, is_dataclass
+from dataclasses import fields, is_dataclass, replace
 from functools import cache
 from importlib import metadata
 from numbers import Number
@@ -29,12 +29,11 @@ PACKAGE = Path(__file__).parents[1]
 INSTALLED = [str(PACKAGE), *map(sysconfig.get_path, ("stdlib", "purelib", "platlib"))]
 
 
-def keys(protocol: Protocol, candidates: list[Candidate]) -> list[str]:
-    """A key for each candidate. Its method's name is left out, so renaming runs nothing again."""
-    # The stream itself is included, since a task of the user's may read files or call other code.
-    opening = next(protocol.lessons(0))
-    shared = digest(_package(), np.__version__, _content(protocol), _content(opening))
-    return [digest(shared, _content(each.rule), _content(each.features)) for each in candidates]
+def keys(protocol: Protocol, candidates: Sequence[Candidate]) -> list[str]:
+    """A key for each candidate. Renaming a method, or moving to another card, changes none."""
+    anywhere = replace(protocol, device=None)
+    shared = digest(_package(), np.__version__, _content(anywhere), _content(protocol.opening()))
+    return [digest(shared, _content(replace(each, method=""))) for each in candidates]
 
 
 @cache

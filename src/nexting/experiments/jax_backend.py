@@ -5,6 +5,7 @@ weights × seeds × settings, with length 1 where it is shared: neighbours in me
 arithmetic, and a sum over weights adds whole planes.
 """
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from threading import Event
@@ -17,8 +18,9 @@ import numpy as np
 from nexting.compiler.jax import Leaves
 from nexting.compiler.program import Program
 from nexting.compiler.sparse import Floats, Indices, SparseRows
+from nexting.errors import InputError
 from nexting.experiments.candidates import Candidate
-from nexting.experiments.protocol import SMALLEST_PROBABILITY, Protocol
+from nexting.experiments.prediction import SMALLEST_PROBABILITY, Prediction
 from nexting.rules import jax as engine
 from nexting.rules.state import TOO_LARGE
 from nexting.rules.tracing import Traced, trace
@@ -37,6 +39,7 @@ class Family(NamedTuple):
 
     program: Program
     features: Any
+    scaling: Any
     width: int
     initial_weights: Any
     numbers: list[int]
@@ -79,30 +82,55 @@ def scan(
 
 
 def run(
-    protocol: Protocol,
+    protocol: Prediction,
     candidates: Sequence[Candidate],
     seeds: Sequence[int],
     stop: Event | None = None,
     advance: Advance = scan,
-) -> Floats:
-    """Records, by candidate and then seed. Once `stop` is set, it gives up within a call."""
+) -> tuple[Floats, Floats, Floats]:
+    """Once `stop` is set, it gives up within a call."""
     families = _families(protocol, candidates)
     together = max(1, MOST_WEIGHTS // sum(f.width * len(f.numbers) for f in families))
-    with jax.enable_x64(protocol.precision == "float64"):  # in this thread and block only
+    # These hold in this thread and block only.
+    with (
+        jax.enable_x64(protocol.precision == "float64"),
+        jax.default_device(find_device(protocol.device)),
+    ):
         batches = [seeds[first : first + together] for first in range(0, len(seeds), together)]
-        return np.hstack(
-            [_run_seeds(protocol, candidates, families, each, stop, advance) for each in batches]
-        )
+        found = [_run_seeds(protocol, families, each, stop, advance) for each in batches]
+    sums, step_sizes, squares = map(np.hstack, zip(*found, strict=True))
+    return sums, step_sizes, squares
+
+
+def find_device(name: str | None) -> Any:
+    """JAX would go on with the CPU in the place of a missing GPU, so a name must be met."""
+    found = re.fullmatch(r"([a-z]+)(?::(\d+))?", name) if isinstance(name, str) else None
+    if name is not None and not found:
+        raise InputError(f'device must be like "cpu", "gpu" or "gpu:1", not {name!r}.')
+    platform, number = found.groups() if found else (None, 0)
+    try:
+        return jax.local_devices(backend=platform)[int(number or 0)]
+    except (RuntimeError, IndexError) as error:
+        known = ", ".join(f"{each.platform}:{k}" for k, each in enumerate(jax.local_devices()))
+        raise InputError(
+            f"JAX finds no device {name!r}, only {known}. For an NVIDIA card it needs its CUDA "
+            'plugin: pip install "jax[cuda13]", or "jax[cuda12]" for an older driver.'
+        ) from error
+
+
+def device_name(name: str | None) -> str:
+    device = find_device(name)
+    kind = "" if device.device_kind == device.platform else f" ({device.device_kind})"
+    return f"{device.platform.upper()}{kind}, with JAX {jax.__version__}"
 
 
 def _run_seeds(
-    protocol: Protocol,
-    candidates: Sequence[Candidate],
+    protocol: Prediction,
     families: Sequence[Family],
     seeds: Sequence[int],
     stop: Event | None,
     advance: Advance,
-) -> Floats:
+) -> tuple[Floats, Floats, Floats]:
     states = [_start(protocol, family, len(seeds)) for family in families]
     sums = np.zeros((sum(len(f.numbers) for f in families), len(seeds), protocol.ends.size))
     step_sizes = np.full((*sums.shape, len(protocol.watch)), np.nan)
@@ -110,15 +138,20 @@ def _run_seeds(
     cuts = _cuts(protocol, len(seeds) * max(family.width for family in families))
     pieces = _pieces(protocol, seeds, cuts)
     coming = next(pieces)
+    scalers = {f.scaling: [f.scaling.fresh() for _ in seeds] for f in families if f.scaling}
     for cut, stretch in zip(cuts, protocol.ends.searchsorted(cuts), strict=True):
         if stop and stop.is_set():
             raise InterruptedError
         X, *signals = coming
         squares += np.square(signals[-1]).sum(axis=1)
-        maps = {family.features for family in families}
-        rows = {each: jax.device_put((_features(each, X), *signals)) for each in maps}
+        scaled = {None: X} | {
+            key: np.stack([each.learn_many(rows) for each, rows in zip(own, X, strict=True)])
+            for key, own in scalers.items()
+        }
+        maps = {(family.features, family.scaling) for family in families}
+        rows = {(f, key): jax.device_put((_features(f, scaled[key]), *signals)) for f, key in maps}
         advanced = [
-            advance(family.program, logistic, state, rows[family.features])
+            advance(family.program, logistic, state, rows[family.features, family.scaling])
             for family, state in zip(families, states, strict=True)
         ]
         states = [state for state, _ in advanced]
@@ -128,16 +161,16 @@ def _run_seeds(
             if protocol.watch and cut == protocol.ends[stretch]:
                 sizes = _step_sizes(family, run)
                 step_sizes[family.numbers, :, stretch] = sizes[..., protocol.watch]
-    return protocol.records(candidates, seeds, sums, step_sizes, squares / protocol.steps)
+    return sums, step_sizes, squares
 
 
-def _families(protocol: Protocol, candidates: Sequence[Candidate]) -> list[Family]:
-    families: dict[tuple[Program, Any], Family] = {}
+def _families(protocol: Prediction, candidates: Sequence[Candidate]) -> list[Family]:
+    families: dict[tuple[Program, Any, Any], Family] = {}
     for number, candidate in enumerate(candidates):
         width = protocol.width(candidate)
         supervised = not isinstance(protocol.task, ValueTask)
         traced = trace(candidate.rule, width, supervised, protocol.precision)
-        key = traced.program, candidate.features
+        key = traced.program, candidate.features, candidate.scaling
         family = families.setdefault(
             key, Family(*key, width, protocol.initial_weights(candidate), [], [], [])
         )
@@ -147,7 +180,7 @@ def _families(protocol: Protocol, candidates: Sequence[Candidate]) -> list[Famil
     return list(families.values())
 
 
-def _start(protocol: Protocol, family: Family, seeds: int) -> State:
+def _start(protocol: Prediction, family: Family, seeds: int) -> State:
     def by_setting(arrays: Any) -> Any:
         return jnp.asarray(np.stack(arrays, axis=-1)[..., None, :], protocol.precision)
 
@@ -169,7 +202,7 @@ def _start(protocol: Protocol, family: Family, seeds: int) -> State:
     return run, engine.Memory(*(jnp.zeros(shape, protocol.precision) for shape in shapes))
 
 
-def _cuts(protocol: Protocol, inputs_in_a_step: int) -> Indices:
+def _cuts(protocol: Prediction, inputs_in_a_step: int) -> Indices:
     """Where calls end. Each length is compiled once, and stretches have at most four."""
     longest = min(max(1, MOST_INPUTS // inputs_in_a_step), MOST_STEPS)
     starts = [0, *protocol.ends[:-1]]
@@ -177,7 +210,7 @@ def _cuts(protocol: Protocol, inputs_in_a_step: int) -> Indices:
     return np.concatenate([np.arange(end, start, -longest)[::-1] for start, end in spans])
 
 
-def _pieces(protocol: Protocol, seeds: Sequence[int], cuts: Indices) -> Iterator[list[Floats]]:
+def _pieces(protocol: Prediction, seeds: Sequence[int], cuts: Indices) -> Iterator[list[Floats]]:
     """Up to each cut: X, any rewards, discounts and ratios, and the truth, by seed and step."""
     streams = [protocol.lessons(seed, cuts) for seed in seeds]
     for start, cut in zip([0, *cuts[:-1]], cuts, strict=True):

@@ -11,17 +11,17 @@ from nexting.compiler.jit import kernel
 from nexting.compiler.sparse import Floats, Indices
 from nexting.errors import DivergenceError
 from nexting.experiments.candidates import Candidate
-from nexting.experiments.protocol import SMALLEST_PROBABILITY, Protocol
+from nexting.experiments.prediction import SMALLEST_PROBABILITY, Prediction
 from nexting.learners.value import ValueFunction
 
 
 def run(
-    protocol: Protocol,
+    protocol: Prediction,
     candidates: Sequence[Candidate],
     seeds: Sequence[int],
     stop: Event | None = None,
-) -> Floats:
-    """Records, by candidate and then seed. Once `stop` is set, it gives up within a block."""
+) -> tuple[Floats, Floats, Floats]:
+    """Once `stop` is set, it gives up within a block."""
     sums = np.zeros((len(candidates), len(seeds), protocol.ends.size))
     step_sizes = np.full((*sums.shape, len(protocol.watch)), np.nan)
     learners: list[Any] = [None] * len(candidates)
@@ -30,12 +30,14 @@ def run(
         for row, candidate in enumerate(candidates):
             learners[row] = protocol.learner(candidate, seed, learners[row])
         results = sums[:, column], step_sizes[:, column]
-        squares.append(_run_seed(protocol, dict(enumerate(learners)), seed, stop, *results))
-    return protocol.records(candidates, seeds, sums, step_sizes, np.array(squares) / protocol.steps)
+        living = dict(enumerate(learners))
+        squares.append(_run_seed(protocol, candidates, living, seed, stop, *results))
+    return sums, step_sizes, np.array(squares)
 
 
 def _run_seed(
-    protocol: Protocol,
+    protocol: Prediction,
+    candidates: Sequence[Candidate],
     learners: dict[int, Any],
     seed: int,
     stop: Event | None,
@@ -44,15 +46,18 @@ def _run_seed(
 ) -> float:
     """Fill in each candidate's `sums` and `step_sizes`. Returns the sum of the squared answers."""
     ends, watch, logistic = protocol.ends, list(protocol.watch), protocol.loss == "logistic"
-    squares = 0.0
+    squares, scalers = 0.0, {c.scaling: c.scaling.fresh() for c in candidates if c.scaling}
     for first, block, truth in protocol.lessons(seed, ends if watch else None):
         stretch = int(ends.searchsorted(first, side="right"))
+        scaled: dict[Any, Floats] = {k: each.learn_many(block.X) for k, each in scalers.items()}
         for row, learner in list(learners.items()):
             if stop and stop.is_set():
                 raise InterruptedError
             learn = learner.step_many if isinstance(learner, ValueFunction) else learner.learn_many
             try:
-                predictions = learn(**block._asdict())
+                predictions = learn(
+                    **block._asdict() | {"X": scaled.get(candidates[row].scaling, block.X)}
+                )
             except DivergenceError:
                 sums[row, stretch:] = np.nan
                 del learners[row]

@@ -1,46 +1,88 @@
 """Writes a sweep's results to a folder."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
-from nexting.experiments import plots
+from nexting.errors import InputError
 from nexting.experiments.results import Results
-from nexting.reports import figures, typeset
+from nexting.experiments.suites import Suite
+from nexting.reports import typeset
 from nexting.runs.outputs import NO_FORMULAS
+from nexting.runs.paths import check_paths
 from nexting.state import replace_file
 
-TABLES: dict[str, Callable[[Results], pl.DataFrame]] = {
+FORMATS = ("png", "pdf", "svg")
+LONG_TABLES: dict[str, Callable[[Any], pl.DataFrame]] = {
     "runs": lambda results: results.runs,
-    "curves": Results.mean_curves,
-    "summary": Results.summary,
-    "best": Results.best,
-    "comparisons": Results.compare,
+    "curves": lambda results: results.mean_curves(),
 }
-TYPESET = ("summary", "best", "comparisons")
+# These are typeset too, and a suite has each of them across its tasks as well.
+SHORT_TABLES: dict[str, Callable[[Any], pl.DataFrame]] = {
+    "summary": lambda results: results.summary(),
+    "best": lambda results: results.best(),
+    "comparisons": lambda results: results.compare(),
+}
+ACROSS = "across_"
+# Each file's function in `plots`.
 FIGURES = {
-    "curves": plots.learning_curves,
-    "sensitivity": plots.sensitivity,
-    "heat_map": plots.heat_maps,
-    "step_sizes": plots.step_size_histories,
+    "curves": "learning_curves",
+    "sensitivity": "sensitivity",
+    "heat_map": "heat_maps",
+    "step_sizes": "step_size_histories",
+    "by_task": "by_task",
+    f"{ACROSS}sensitivity": "sensitivity",
+    f"{ACROSS}heat_map": "heat_maps",
 }
 
 
-def write(results: Results, folder: Path) -> None:
+def write(results: Results | Suite, folder: Path, formats: Sequence[str] = FORMATS) -> None:
     """Write every table and figure, and remove an earlier sweep's that this one lacks."""
     folder.mkdir(parents=True, exist_ok=True)
-    for name, make in TABLES.items():
-        table = make(results)
-        _write_text(folder / f"{name}.csv", _csv(table))
-        if name in TYPESET:
-            _write_text(folder / f"{name}.md", typeset.markdown(table))
-            _write_text(folder / f"{name}.tex", typeset.latex(table))
-    for name, draw in FIGURES.items():
-        if figure := draw(results):
-            figures.save(figure, folder / f"{name}.png")
-        else:
-            (folder / f"{name}.png").unlink(missing_ok=True)
+    _write_text(folder / "device.txt", f"{results.device}\n")
+    for name, make in LONG_TABLES.items():
+        _write_text(folder / f"{name}.csv", _csv(make(results)))
+    across = results.across if isinstance(results, Suite) else None
+    for prefix, scores in ("", results), (ACROSS, across):
+        for name, make in SHORT_TABLES.items():
+            table = None if scores is None else make(scores)
+            for suffix, text in ("csv", _csv), ("md", typeset.markdown), ("tex", typeset.latex):
+                path = folder / f"{prefix}{name}.{suffix}"
+                _write_text(path, None if table is None else text(table))
+    for name, function in FIGURES.items():
+        scores = across if name.startswith(ACROSS) else results
+        written = _draw(function, scores, folder / name, formats) if formats and scores else ()
+        for suffix in set(FORMATS).difference(written):
+            (folder / f"{name}.{suffix}").unlink(missing_ok=True)
+
+
+def check_formats(given: Any) -> list[str]:
+    formats = [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
+    for name in formats:
+        if name not in FORMATS:
+            raise InputError(f"figures can be {', '.join(FORMATS)}, not {name!r}.")
+    return formats
+
+
+def check_not_overwritten(file: Path, folder: Path | None) -> None:
+    """Refuse an input that `write` would replace."""
+    names = [*LONG_TABLES, *SHORT_TABLES, *(ACROSS + name for name in SHORT_TABLES)]
+    if folder and folder.is_dir():
+        for name in "device.txt", *(f"{name}.csv" for name in names):
+            check_paths([file], {"The result": folder / name})
+
+
+def _draw(function: str, results: Any, stem: Path, formats: Sequence[str]) -> Sequence[str]:
+    """Returns the formats in which there was a figure to write."""
+    from nexting.experiments import plots  # Matplotlib is slow to import
+    from nexting.reports.saving import save_as
+
+    if not (figure := getattr(plots, function)(results)):
+        return ()
+    save_as(figure, stem, formats)
+    return formats
 
 
 def _csv(table: pl.DataFrame) -> str:
@@ -48,5 +90,8 @@ def _csv(table: pl.DataFrame) -> str:
     return table.with_columns(NO_FORMULAS).write_csv()
 
 
-def _write_text(path: Path, text: str) -> None:
-    replace_file(path, [text.encode()])
+def _write_text(path: Path, text: str | None) -> None:
+    if text is None:
+        path.unlink(missing_ok=True)
+    else:
+        replace_file(path, [text.encode()])

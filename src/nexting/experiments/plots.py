@@ -1,7 +1,10 @@
-"""A sweep's figures. Each function gives a Matplotlib figure, or None with nothing to show."""
+"""A sweep's figures. Each function gives a Matplotlib figure, or None with nothing to show.
+
+Given a `Suite`, they have panels for each of its first tasks. Bands are 95% intervals for a mean.
+"""
 
 from collections.abc import Sequence
-from numbers import Real
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -10,180 +13,239 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm, Normalize
 from matplotlib.figure import Figure
 
-from nexting.compiler.sparse import Floats
-from nexting.experiments.results import Results, shown
+from nexting.experiments import panels
+from nexting.experiments.panels import CROSS_NOTE, Curve, style_of
+from nexting.experiments.results import Results
+from nexting.experiments.scores import Scores
 from nexting.experiments.statistics import interval
+from nexting.experiments.suites import Suite
 from nexting.reports import figures
-from nexting.tasks.base import ValueTask
 
-MOST_TICKS = 12
-CROSS_NOTE = " (× a run diverged)"  # in a title, since a cross in a key would pass for a result
-
-
-def learning_curves(results: Results) -> Figure:
-    """Each method's best setting on the seeds that score it, with 95% bands for the mean."""
-    figure, (axes,) = figures.new_figure(panel=(6.4, 3.8))
-    curves = interval(results.curves[results.winners, results.picked_on :], axis=1)
-    diverged = np.isnan(results.losses[results.winners, results.picked_on :]).any(axis=1)
-    curves.low[diverged] = np.nan  # its band would cover the others
-    for row, setting in enumerate(results.winners):
-        name = results.describe(setting) + _divergence_note(results, setting)
-        figures.band(axes, results.protocol.marks, *(part[row] for part in curves), label=name)
-    if results.protocol.burn_in:
-        axes.axvline(results.protocol.burn_in, color=figures.MUTED, ls=":", label="End of burn-in")
-    _scale_losses(axes, curves.mean if diverged.all() else curves.mean[~diverged])
-    seeds = len(results.seeds) - results.picked_on
-    title = f"Mean of {seeds} seeds, with 95% intervals" if seeds > 1 else "One seed"
-    figures.label(axes, "Step", _loss_name(results), title)
-    key = figure.legend(loc="outside lower left", frameon=False, fontsize=figures.FONT_SIZE - 1)
-    figure.set_figheight(figure.get_figheight() + 0.18 * len(key.get_texts()))
-    return figures.keep_text_plain(figure)
+MOST_TASKS = 12
+BURN_IN: dict[str, Any] = {"color": figures.MUTED, "linestyle": (0, (1, 2))}
+LEVEL = {"linestyle": "--"}
 
 
-def sensitivity(results: Results) -> Figure | None:
-    """The loss against each varied setting, with the method's others at their best values."""
-    panels = [(best, name) for best in results.winners for name in _varied(results, best)]
-    if not panels:
+def learning_curves(results: Results | Suite) -> Figure:
+    """Each method's best setting, on the seeds that score it."""
+    parts = _parts(results)
+    figure, grid = panels.new_panels(len(parts))
+    for axes, (task, part) in zip(grid, parts.items(), strict=True):
+        curves, marks = [], part.protocol.marks
+        for number, best in enumerate(part.winners):
+            y = interval(part.curves[best, part.picked_on :])
+            if diverged := _count_diverged(part, best):
+                y.low[:] = np.nan  # its band would cover the others
+            curves.append(Curve(marks, y, style_of(number), sets_limits=not diverged))
+        panels.fit_axis(axes, curves, part.measure.is_reward)
+        panels.draw(axes, curves)
+        if part.protocol.burn_in:
+            axes.axvline(part.protocol.burn_in, linewidth=1, **BURN_IN)
+        seeds = len(part.seeds) - part.picked_on
+        title = f"Mean of {seeds} seeds, with 95% intervals" if seeds > 1 else "One seed"
+        _label(axes, part.measure.along, part.measure.title, task or title)
+        figures.count_along(axes, part.protocol.steps)
+    names = list(part.methods) if task else [part.describe(best) for best in part.winners]
+    key = []
+    for number, name in enumerate(names):
+        count = sum(_count_diverged(each, each.winners[number]) for each in parts.values())
+        key.append((f"{name}: {count} diverged" if count else name, style_of(number)))
+    panels.add_key(figure, key + [("End of burn-in", BURN_IN)] * bool(part.protocol.burn_in))
+    return _finished(figure, results)
+
+
+def sensitivity(results: Scores | Suite) -> Figure | None:
+    """A panel for each varied setting, with a line for each method, whose others are at their best.
+
+    A method that does not vary the setting is a dashed line at the level of its best.
+    """
+    parts = _parts(results)
+    first = next(iter(parts.values()))
+    names = list(dict.fromkeys(name for m in first.methods for name in _panel_names(first, m)))
+    if not names:
         return None
-    figure, grid = _panels(len(panels), share_y=True)
-    means = []
-    for axes, (best, name) in zip(grid, panels, strict=True):
-        settings = _through(results, best, [name])
-        values = _ordered([value for (value,) in settings])
-        loss = interval(results.losses[[settings[value,] for value in values]], axis=1)
-        x = _place(axes, values)
-        figures.band(axes, x, *loss, marker="o")
-        if (diverged := np.isnan(loss.mean)).any():
-            top = axes.get_xaxis_transform()
-            crosses = x[diverged], np.full(diverged.sum(), 0.97)
-            axes.plot(*crosses, "x", transform=top)
-        title = results.candidates[best].method + CROSS_NOTE * bool(diverged.any())
-        figures.label(axes, name, _loss_name(results), title)
-        means.append(loss.mean)
-    _scale_losses(grid[0], np.concatenate(means))
-    return figures.keep_text_plain(figure)
+    has_rows = len(parts) > 1 and len(names) > 1
+    figure, grid = panels.new_panels(len(parts) * len(names), len(names) * has_rows)
+    for row, (task, part) in enumerate(parts.items()):
+        own = dict(zip(names, grid[row * len(names) :], strict=False))
+        lines = {name: _sensitivities(axes, part, name) for name, axes in own.items()}
+        every = [curve for curves in lines.values() for curve in curves]
+        for name, axes in own.items():
+            panels.fit_axis(axes, every, part.measure.is_reward, widest=1e3)
+            panels.draw(axes, lines[name])
+            note = CROSS_NOTE if panels.mark_diverged(axes, lines[name]) else ""
+            _label(axes, name, part.measure.title, task, note)
+    key = [
+        (method, style_of(k, marked=True) if first.varied(method) else style_of(k) | LEVEL)
+        for k, method in enumerate(first.methods)
+    ]
+    panels.add_key(figure, key)
+    return _finished(figure, results)
 
 
-def heat_maps(results: Results) -> Figure | None:
-    """The mean loss over a method's first two varied settings, with any others at their best."""
-    winners = [best for best in results.winners if len(_varied(results, best)) > 1]
-    if not winners:
+def _panel_names(results: Scores, method: str) -> dict[str, str]:
+    """Each varied setting, by its panel. An inner rule's step size joins the other methods'."""
+    names = results.varied(method)
+    return {
+        name if (inner := name.removeprefix("rule.")) in names else inner: name for name in names
+    }
+
+
+def _sensitivities(axes: Axes, results: Scores, panel: str) -> list[Curve]:
+    lines = [
+        _through(results, best, [_panel_names(results, method).get(panel, "")])
+        for method, best in zip(results.methods, results.winners, strict=True)
+    ]
+    values = [value for line in lines if len(line) > 1 for (value,) in line]
+    x, curves = panels.place(axes, values or [None]), []
+    for number, (line, best) in enumerate(zip(lines, results.winners, strict=True)):
+        points = [(min(x.values()), best), (max(x.values()), best)]
+        style = style_of(number) | LEVEL
+        if len(line) > 1:
+            points = sorted((x[value], setting) for (value,), setting in line.items())
+            style = style_of(number, marked=True)
+        places, settings = map(list, zip(*points, strict=True))
+        curves.append(Curve(places, interval(results.losses[settings], axis=1), style))
+    return curves
+
+
+def heat_maps(results: Scores | Suite) -> Figure | None:
+    """The mean over a method's first two varied settings, with any others at their best."""
+    cells = [
+        (task, part, method, best)
+        for task, part in _parts(results).items()
+        for method, best in zip(part.methods, part.winners, strict=True)
+        if len(part.varied(method)) > 1
+    ]
+    if not cells:
         return None
-    figure, grid = _panels(len(winners))
-    for axes, best in zip(grid, winners, strict=True):
-        names = _varied(results, best)[:2]
-        settings = _through(results, best, names)
-        rows, columns = (_ordered(values) for values in zip(*settings, strict=True))
+    figure, grid = panels.new_panels(len(cells))
+    for axes, (task, part, method, best) in zip(grid, cells, strict=True):
+        names = part.varied(method)[:2]
+        settings = _through(part, best, names)
+        rows, columns = (panels.ordered(values) for values in zip(*settings, strict=True))
         means = np.full((len(rows), len(columns)), np.nan)
         for (row, column), setting in settings.items():
             cell = rows.index(row), columns.index(column)
-            means[cell] = results.losses[setting].mean()
+            means[cell] = part.losses[setting].mean()
             if np.isnan(means[cell]):
                 axes.plot(*cell[::-1], "x", color=figures.INK, markersize=4)
-        norm = LogNorm() if _spans(means, 20) else Normalize()
-        colors = colormaps["viridis"].with_extremes(bad="#EEEEEE")
-        image = axes.imshow(means, cmap=colors, norm=norm, origin="lower", aspect="auto")
-        bar = figure.colorbar(image, ax=axes)
-        bar.set_label(_loss_name(results), fontsize=figures.FONT_SIZE)
+        colors = colormaps["viridis_r" if part.measure.is_reward else "viridis"]
+        mesh = axes.pcolormesh(
+            range(len(columns)),
+            range(len(rows)),
+            means,
+            cmap=colors.with_extremes(bad="#EEEEEE"),
+            norm=LogNorm() if panels.spans(means) else Normalize(),
+            edgecolors="face",  # or a PDF viewer shows seams
+            linewidth=0.2,
+        )
+        bar = figure.colorbar(mesh, ax=axes)
+        bar.set_label(part.measure.title, fontsize=figures.FONT_SIZE)
         bar.ax.tick_params(labelsize=figures.FONT_SIZE - 1)
-        axes.set_xticks(*_ticks(columns), rotation=45, ha="right", rotation_mode="anchor")
-        axes.set_yticks(*_ticks(rows))
+        axes.set_xticks(*panels.ticks(columns), rotation=45, ha="right", rotation_mode="anchor")
+        axes.set_yticks(*panels.ticks(rows))
         axes.grid(False)
-        note = CROSS_NOTE if axes.lines else ""
-        figures.label(axes, names[1], names[0], results.candidates[best].method + note)
-    return figures.keep_text_plain(figure)
+        _label(axes, names[1], names[0], task, method, CROSS_NOTE if axes.lines else "")
+    return _finished(figure, results)
 
 
-def step_size_histories(results: Results) -> Figure | None:
-    """The watched weights' step sizes under each method's best setting, with 95% bands."""
-    winners = [best for best in results.winners if np.isfinite(results.step_sizes[best]).any()]
-    if not winners:
+def step_size_histories(results: Results | Suite) -> Figure | None:
+    """The watched weights' step sizes under each method's best setting."""
+    cells = [
+        (task, part, best)
+        for task, part in _parts(results).items()
+        for best in part.winners
+        if np.isfinite(part.step_sizes[best]).any()
+    ]
+    if not cells:
         return None
-    figure, grid = _panels(len(winners))
-    for axes, best in zip(grid, winners, strict=True):
-        history = interval(results.step_sizes[best, results.picked_on :])
-        for column, weight in enumerate(results.protocol.watch):
-            parts = (part[:, column] for part in history)
-            figures.band(axes, results.protocol.marks, *parts, label=f"Weight {weight}")
-        if _spans(history.mean, 100):
-            axes.set_yscale("log")
-        else:
-            axes.set_ylim(0, 1.08 * axes.get_ylim()[1])
-        title = results.describe(best).replace(" (", "\n(", 1) + _divergence_note(results, best)
-        figures.label(axes, "Step", "Step size", title)
-        figures.legend(axes, columns=1 + len(results.protocol.watch) // 6)
+    figure, grid = panels.new_panels(len(cells))
+    for axes, (task, part, best) in zip(grid, cells, strict=True):
+        histories = np.moveaxis(part.step_sizes[best, part.picked_on :], 2, 0)
+        marks = part.protocol.marks
+        curves = [Curve(marks, interval(h), style_of(k)) for k, h in enumerate(histories)]
+        panels.fit_axis(axes, curves)
+        panels.draw(axes, curves)
+        note = f"{count} diverged" if (count := _count_diverged(part, best)) else ""
+        _label(axes, part.measure.along, "Step size", task, part.describe(best), note)
+        figures.count_along(axes, part.protocol.steps)
+    panels.add_key(
+        figure, [(f"Weight {w}", style_of(k)) for k, w in enumerate(part.protocol.watch)]
+    )
+    return _finished(figure, results)
+
+
+def by_task(results: Results | Suite) -> Figure | None:
+    """Each method on each task: with its best setting for that task, and with one for them all."""
+    if not isinstance(results, Suite):
+        return None
+    across, table = results.across, results.tasks
+    # Tasks that differ in one setting lie along its axis, and share their units.
+    along = table[:, -1]
+    is_series = table.width == 2 and along.drop_nulls().n_unique() == len(table)
+    is_series &= len({(type(each.protocol.task), each.measure) for each in across.tasks}) == 1
+    values = (along if is_series else table["task"]).to_list()
+    scores = (results.losses if is_series else across.relative)[..., across.picked_on :]
+    figure, (axes,) = panels.new_panels(1)
+    x = np.array([*map(panels.place(axes, values).get, values)])
+    order, curves = np.argsort(x), []
+    for number, shared in enumerate(across.winners):
+        own = np.array([each.winners[number] for each in across.tasks])
+        style = style_of(number, marked=True)
+        curves.append(Curve(x[order], interval(scores[order, own[order]], axis=1), style))
+        if (own != shared).any():
+            y = interval(scores[order, shared], axis=1)
+            curves.append(Curve(x[order], y, style | LEVEL | {"markerfacecolor": "white"}))
+    panels.fit_axis(axes, curves, across.measure.is_reward, widest=1e6)
+    panels.draw(axes, curves)
+    note = CROSS_NOTE if panels.mark_diverged(axes, curves) else ""
+    if is_series:
+        _label(axes, along.name.removeprefix("task."), across.tasks[0].measure.title, note)
+    else:
+        _label(axes, "", across.measure.title, note)
+    key = [(method, style_of(k, marked=True)) for k, method in enumerate(across.methods)]
+    if len(curves) > len(key):
+        ink = {"color": figures.MUTED}
+        key += [("Tuned by task", ink), ("One setting for all", ink | LEVEL)]
+    panels.add_key(figure, key)
     return figures.keep_text_plain(figure)
 
 
-def _panels(count: int, share_y: bool = False) -> tuple[Figure, list[Axes]]:
-    rows = -(-count // 3)
-    figure, grid = figures.new_figure(rows, -(-count // rows), panel=(3.9, 3.1), share_y=share_y)
-    for spare in grid[count:]:
-        spare.remove()
-    return figure, grid[:count]
+def _parts(results: Any) -> dict[str, Any]:
+    return (
+        dict(islice(results.items(), MOST_TASKS)) if isinstance(results, Suite) else {"": results}
+    )
 
 
-def _varied(results: Results, setting: int) -> list[str]:
-    return results.varied(results.candidates[setting].method)
+def _finished(figure: Figure, results: Any) -> Figure:
+    if isinstance(results, Suite) and len(results) > MOST_TASKS:
+        figure.suptitle(f"The first {MOST_TASKS} of {len(results):,} tasks", size=figures.FONT_SIZE)
+    return figures.keep_text_plain(figure)
 
 
-def _through(results: Results, best: int, free: Sequence[str]) -> dict[tuple[Any, ...], int]:
-    """The settings that differ from `best` in the `free` names alone, by their values of those."""
+def _label(axes: Axes, x: str, y: str, *titles: str) -> None:
+    inches = axes.get_position().width * axes.figure.get_figwidth()  # type: ignore[union-attr]
+    title = "\n".join(figures.wrapped(each, inches) for each in titles if each)
+    figures.label(axes, x, y)
+    axes.set_title(title, loc="left", size=figures.FONT_SIZE, color=figures.INK)
+
+
+def _through(results: Scores, best: int, free: Sequence[str]) -> dict[tuple[Any, ...], int]:
+    """The settings that differ from `best` in the `free` names alone, by their values of those.
+
+    A name that either lacks does not count, and of several with the same values the best stands.
+    """
     chosen = results.candidates[best]
-    fixed = [name for name in _varied(results, best) if name not in free]
-    found = {}
+    names = set(results.varied(chosen.method)).difference(free)
+    fixed = {name: value for name, value in chosen.settings.items() if name in names}
+    found: dict[tuple[Any, ...], list[int]] = {}
     for setting in results.methods[chosen.method]:
         values = results.candidates[setting].settings
-        if all(values.get(name) == chosen.settings.get(name) for name in fixed):
-            found[tuple(values.get(name) for name in free)] = setting
-    return found
+        if all(values.get(name, value) == value for name, value in fixed.items()):
+            found.setdefault(tuple(values.get(name) for name in free), []).append(setting)
+    return {key: results.pick(settings) for key, settings in found.items()}
 
 
-def _numeric(values: Sequence[Any]) -> bool:
-    return all(isinstance(value, Real) and not isinstance(value, bool) for value in values)
-
-
-def _ordered(values: Sequence[Any]) -> list[Any]:
-    return sorted(set(values)) if _numeric(values) else list(dict.fromkeys(values))
-
-
-def _place(axes: Axes, values: Sequence[Any]) -> Floats:
-    """Where a setting's values go along the x axis: at themselves, or evenly if not numbers."""
-    if not _numeric(values) or not np.isfinite(values).all():
-        axes.set_xticks(*_ticks(values))
-        return np.arange(len(values), dtype=np.float64)
-    if _spans(np.array(values), 20):
-        axes.set_xscale("log")
-    return np.array(values, dtype=np.float64)
-
-
-def _ticks(values: Sequence[Any]) -> tuple[range, list[str]]:
-    places = range(0, len(values), -(-len(values) // MOST_TICKS))
-    return places, [shown(values[place]) for place in places]
-
-
-def _spans(values: Floats, ratio: float) -> bool:
-    """Whether values are positive and far enough apart for a logarithmic axis."""
-    known = values[np.isfinite(values)]
-    return known.size > 0 and bool(0 < ratio * known.min() <= known.max())
-
-
-def _scale_losses(axes: Axes, means: Floats) -> None:
-    """Fit the axis to the means, so that one wild setting's band does not flatten the others."""
-    known = means[np.isfinite(means)]
-    if _spans(known, 20):
-        axes.set_yscale("log")
-        axes.set_ylim(known.min() / 1.5, min(known.max() * 2, known.min() * 1e9))
-    elif known.any():
-        axes.set_ylim(0, 1.2 * known.max())
-
-
-def _divergence_note(results: Results, setting: int) -> str:
-    diverged = np.isnan(results.losses[setting, results.picked_on :]).sum()
-    return f": {diverged} diverged" if diverged else ""
-
-
-def _loss_name(results: Results) -> str:
-    if isinstance(results.protocol.task, ValueTask):
-        return "Mean squared value error"
-    return "Log loss" if results.protocol.loss == "logistic" else "Mean squared error"
+def _count_diverged(results: Scores, setting: int) -> int:
+    return int(np.isnan(results.losses[setting, results.picked_on :]).sum())

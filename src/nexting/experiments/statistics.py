@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import stats
+from scipy.special import stdtr, stdtrit  # scipy.stats takes half a second to import
 
 from nexting.compiler.sparse import Floats
 from nexting.errors import InputError
@@ -40,7 +40,7 @@ def interval(samples: ArrayLike, axis: int = 0, level: float = 0.95) -> Interval
     with np.errstate(over="ignore", invalid="ignore"):  # a curve on its way to diverging is huge
         mean = values.mean(axis=axis)
         error = values.std(axis=axis, ddof=1) / math.sqrt(count) if count > 1 else math.nan
-        reach = stats.t.ppf((1 + level) / 2, count - 1) * error
+        reach = stdtrit(count - 1, (1 + level) / 2) * error
         return Interval(mean, mean - reach, mean + reach)
 
 
@@ -55,7 +55,7 @@ def paired(a: ArrayLike, b: ArrayLike, level: float = 0.95) -> Comparison:
     with np.errstate(divide="ignore"):
         effect_size = float(mean / differences.std(ddof=1))
     t = effect_size * math.sqrt(differences.size)
-    p = float(2 * stats.t.sf(abs(t), differences.size - 1))
+    p = float(2 * stdtr(differences.size - 1, -abs(t)))
     return Comparison(mean, low, high, effect_size, p)
 
 

@@ -1,7 +1,7 @@
 """Finished runs, kept in SQLite, whose transactions leave the file whole after a kill."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -18,28 +18,34 @@ class Store:
     """Records by seed, and by a key that stands for everything else that a run depends on."""
 
     def __init__(self, database: sqlite3.Connection) -> None:
-        self.database = database
+        self.database, self.commit = database, database.commit
         database.execute(
-            "CREATE TABLE IF NOT EXISTS runs "
-            "(key TEXT, seed INT, record BLOB, PRIMARY KEY (key, seed))"
+            "CREATE TABLE IF NOT EXISTS records "
+            "(key TEXT, seed INT, record BLOB, device TEXT, PRIMARY KEY (key, seed))"
         )
 
     def fill(
         self, keys: Sequence[str], seeds: Sequence[int], records: Floats, done: NDArray[np.bool_]
-    ) -> None:
-        """Copy each finished run into `records`, by key and seed, and mark it in `done`."""
-        columns = {seed: column for column, seed in enumerate(seeds)}
-        query = "SELECT seed, record FROM runs WHERE key = ?"
+    ) -> set[str]:
+        """Copy each finished run into `records`, and mark it in `done`. Returns their devices."""
+        columns, devices = {seed: column for column, seed in enumerate(seeds)}, set()
+        query = "SELECT seed, record, device FROM records WHERE key = ?"
         for row, key in enumerate(keys):
-            for seed, record in self.database.execute(query, [key]):
+            for seed, record, device in self.database.execute(query, [key]):
                 if seed in columns:
                     records[row, columns[seed]] = np.frombuffer(record, "<f8")
                     done[row, columns[seed]] = True
+                    devices.add(device)
+        return devices
 
-    def keep(self, runs: Iterable[tuple[str, int, Floats]]) -> None:
-        rows = ((key, seed, record.astype("<f8").tobytes()) for key, seed, record in runs)
-        with self.database:
-            self.database.executemany("INSERT OR REPLACE INTO runs VALUES (?, ?, ?)", rows)
+    def add(self, keys: Sequence[str], seeds: Sequence[int], records: Floats, device: str) -> None:
+        """Runs by key and seed, which the next `commit` makes lasting."""
+        rows = (
+            (key, seed, record.tobytes(), device)
+            for key, by_seed in zip(keys, records.astype("<f8"), strict=True)
+            for seed, record in zip(seeds, by_seed, strict=True)
+        )
+        self.database.executemany("INSERT OR REPLACE INTO records VALUES (?, ?, ?, ?)", rows)
 
 
 @contextmanager

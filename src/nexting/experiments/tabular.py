@@ -1,5 +1,6 @@
 """A user's file as a task for a sweep. Every setting reads every row, so it is held in memory."""
 
+import inspect
 import re
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -66,6 +67,9 @@ def read_task(
     frame = frame.with_columns(pl.col(target).forward_fill()).drop_nulls(target)
     discounts = np.full(len(frame), 1 - 1 / timescale)
     return Recording(_inputs(frame), frame[target].to_numpy() / timescale, discounts)
+
+
+KEYS = inspect.getfullargspec(read_task).args
 
 
 def _with_keys(message: str) -> str:

@@ -13,7 +13,7 @@ import numpy as np
 
 from nexting.compiler.jit import chunks, inline, kernel
 from nexting.compiler.sparse import Floats
-from nexting.errors import InputError
+from nexting.errors import InputError, whole
 from nexting.state import Saveable
 
 COUNT, MEAN, VARIANCE, CENTER, SCALE, LOW, HIGH, AGE, RESTARTS = range(9)
@@ -131,10 +131,11 @@ class Standardizer(Saveable):
     """
 
     def __init__(self, features: int, forgetting: float = 0.0, robust: bool = False) -> None:
-        if features < 1:
-            raise InputError(f"features must be at least 1, not {features}.")
-        if not 0 <= forgetting < 1:
-            raise InputError(f"forgetting must be at least 0 and below 1, not {forgetting}.")
+        whole("features", features)
+        if not (isinstance(forgetting, int | float | np.floating) and 0 <= forgetting < 1):
+            raise InputError(f"forgetting must be at least 0 and below 1, not {forgetting!r}.")
+        if robust not in (False, True):
+            raise InputError(f"robust must be True or False, not {robust!r}.")
         self.forgetting, self.robust = float(forgetting), bool(robust)
         self.moments = new_moments(features)
 

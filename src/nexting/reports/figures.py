@@ -1,10 +1,12 @@
 """One print-quality look for every figure.
 
-Everything goes through Matplotlib's objects, never pyplot or rcParams, so drawing changes nothing
+Everything goes through Matplotlib's objects, never pyplot, so drawing changes nothing
 for the caller and needs no display. No text is parsed as mathematics: write α and 10⁻³ as such.
 """
 
+import textwrap
 from pathlib import Path
+from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
@@ -13,6 +15,8 @@ from matplotlib.legend import Legend
 from matplotlib.text import Text
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 from numpy.typing import ArrayLike
+
+from nexting.reports.saving import rendered
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart, less its pale yellow.
 COLORS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
@@ -24,6 +28,15 @@ PANEL_INCHES = (4.6, 3.3)
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
+class ShownFigure(Figure):
+    """A notebook shows it as a cell's value, though pyplot has not been set up."""
+
+    def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
+        return rendered(keep_text_plain(self), "png", 200), {
+            "width": int(100 * self.get_figwidth())
+        }
+
+
 def new_figure(
     rows: int = 1,
     columns: int = 1,
@@ -33,7 +46,7 @@ def new_figure(
     share_y: bool = False,
 ) -> tuple[Figure, list[Axes]]:
     """A figure and its styled panels in reading order, each `panel` inches wide and high."""
-    figure = Figure(figsize=(panel[0] * columns, panel[1] * rows), layout="constrained")
+    figure = ShownFigure(figsize=(panel[0] * columns, panel[1] * rows), layout="constrained")
     grid = figure.subplots(rows, columns, sharex=share_x, sharey=share_y, squeeze=False)
     for axes in grid.flat:
         axes.set_prop_cycle(color=COLORS)
@@ -62,8 +75,21 @@ def legend(axes: Axes, where: str = "best", columns: int = 1) -> Legend:
     return key
 
 
+def wrapped(text: str, inches: float) -> str:
+    """Broken into lines of about that width, between settings where it can be."""
+    joined = text.replace(" = ", "\u00a0=\u00a0")
+    return textwrap.fill(joined, int(inches * 135 / FONT_SIZE)).replace("\u00a0=\u00a0", " = ")
+
+
+def count_along(axes: Axes, last: int) -> None:
+    """An x axis of steps from 0, with commas for thousands."""
+    axes.set_xlim(0, last)
+    axes.locator_params(axis="x", nbins=5 if last < 10**6 else 3, integer=True)
+    axes.xaxis.set_major_formatter("{x:,.0f}")
+
+
 def band(
-    axes: Axes, x: ArrayLike, mean: ArrayLike, low: ArrayLike, high: ArrayLike, **style: str
+    axes: Axes, x: ArrayLike, mean: ArrayLike, low: ArrayLike, high: ArrayLike, **style: Any
 ) -> None:
     """A line with a shaded interval around it. `style` holds the line's label, marker and so on."""
     (line,) = axes.plot(x, mean, linewidth=1.4, markersize=3.5)
@@ -73,8 +99,9 @@ def band(
 
 def save(figure: Figure, path: str | Path) -> Path:
     """Write the figure at 300 dots an inch, in the format that the path's suffix names."""
-    keep_text_plain(figure)
-    figure.savefig(path, dpi=300, facecolor="white")
+    Path(path).write_bytes(
+        rendered(keep_text_plain(figure), Path(path).suffix[1:].lower() or "png")
+    )
     return Path(path)
 
 

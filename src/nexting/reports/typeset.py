@@ -1,9 +1,12 @@
-"""Tables as Markdown and LaTeX, in which users' text stays text."""
+"""Tables as Markdown, LaTeX and HTML, in which users' text stays text."""
 
 import re
 from collections.abc import Sequence
+from xml.etree.ElementTree import Element, tostring
 
 import polars as pl
+
+from nexting.reports.markup import tag
 
 _LATEX = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
@@ -37,6 +40,20 @@ def latex(table: pl.DataFrame) -> str:
     alignment = "".join("r" if dtype.is_numeric() else "l" for dtype in table.dtypes)
     lines = [r"\toprule", header, r"\midrule", *rows, r"\bottomrule"]
     return "\n".join([rf"\begin{{tabular}}{{{alignment}}}", *lines, r"\end{tabular}", ""])
+
+
+def html(table: pl.DataFrame, note: str = "") -> str:
+    """For a notebook, which would otherwise read `$x$` as mathematics."""
+    header, *rows = cells(table)
+    sides = [f"text-align: {'right' if kind.is_numeric() else 'left'}" for kind in table.dtypes]
+
+    def line(name: str, row: Sequence[str]) -> Element:
+        pairs = zip(row, sides, strict=True)
+        return tag("tr", *(tag(name, text, style=side) for text, side in pairs))
+
+    body = tag("thead", line("th", header)), tag("tbody", *(line("td", row) for row in rows))
+    whole = tag("div", tag("p", note), tag("table", *body), class_="tex2jax_ignore mathjax_ignore")
+    return tostring(whole, encoding="unicode", method="html")
 
 
 def _cell(value: object) -> str:

@@ -34,15 +34,21 @@ def rule_class(name: str) -> Any:
             f"There is no rule named {name!r}. Choose from {', '.join(built_in())}, "
             "or name your own as module:Class."
         )
+    return own_class(name, (Rule,), "rule")
+
+
+def own_class(name: str, bases: tuple[type, ...], noun: str) -> Any:
+    """The class that `module:Class` names, which must derive from one of `bases`."""
     module, _, attribute = name.partition(":")
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))
     try:
         cls = getattr(import_module(module.removesuffix(".py")), attribute)
     except (ImportError, AttributeError, ValueError, TypeError) as error:
-        raise InputError(f"Cannot load the rule {name!r}: {error}.") from error
-    if not (isinstance(cls, type) and issubclass(cls, Rule)):
-        raise InputError(f"{name!r} is not a subclass of nexting.Rule.")
+        raise InputError(f"Cannot load the {noun} {name!r}: {error}.") from error
+    if not (isinstance(cls, type) and issubclass(cls, bases)):
+        wanted = " or ".join(base.__name__ for base in bases)
+        raise InputError(f"{name!r} is not a subclass of nexting's {wanted}.")
     return cls
 
 

@@ -10,7 +10,6 @@ import numpy as np
 
 from nexting.experiments.candidates import grid
 from nexting.experiments.replications.curves import (
-    count_in_thousands,
     curve_table,
     draw_curves,
     stacked,
@@ -86,7 +85,7 @@ def replicate(seeds: int = 50) -> Replication:
                 Check.below("γ = 0.99: value-based does too", value_based, plain, "claim")
             )
         draw_curves(axes, marks, curves)
-        count_in_thousands(axes, STEPS)
+        figures.count_along(axes, STEPS)
         axes.set_yscale("log")
         figures.label(axes, "Steps", "Root value error, √VE", f"γ = {discount:g}")
         tables.append(curve_table("step", marks, "root_value_error", curves, discount=discount))

@@ -7,7 +7,7 @@ import numpy as np
 
 from nexting.approximators.trace_units import TraceUnits
 from nexting.experiments.candidates import Candidate
-from nexting.experiments.replications.curves import count_in_thousands, curve_table, draw_curves
+from nexting.experiments.replications.curves import curve_table, draw_curves
 from nexting.experiments.replications.results import Check, Plate, Replication
 from nexting.experiments.statistics import interval
 from nexting.experiments.sweeps import sweep
@@ -46,7 +46,7 @@ def replicate(seeds: int = 10) -> Replication:
     figure, (axes,) = figures.new_figure(panel=(5.2, 3.2))
     curves = {c.method: interval(runs) for c, runs in zip(CANDIDATES, results.curves, strict=True)}
     draw_curves(axes, results.protocol.marks, curves)
-    count_in_thousands(axes, STEPS)
+    figures.count_along(axes, STEPS)
     axes.set_ylim(0, None)
     figures.label(axes, "Steps", "Mean squared error of the return", "Trace conditioning")
     figures.legend(axes, "center right")

@@ -31,9 +31,3 @@ def curve_table(
 
 def stacked(tables: list[dict[str, Any]]) -> dict[str, Any]:
     return {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
-
-
-def count_in_thousands(axes: Axes, last: int) -> None:
-    axes.set_xlim(0, last)
-    axes.locator_params(axis="x", nbins=5)
-    axes.xaxis.set_major_formatter("{x:,.0f}")

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from nexting.approximators.mlp import MLP
 from nexting.experiments.candidates import Candidate
-from nexting.experiments.replications.curves import count_in_thousands, curve_table, draw_curves
+from nexting.experiments.replications.curves import curve_table, draw_curves
 from nexting.experiments.replications.results import Check, Plate, Replication
 from nexting.experiments.statistics import interval
 from nexting.experiments.sweeps import sweep
@@ -58,7 +58,7 @@ def replicate(seeds: int = 30) -> Replication:
 
     marks, (figure, (axes,)) = results.protocol.marks, figures.new_figure(panel=(6.4, 3.4))
     draw_curves(axes, marks - STEPS // POINTS // 2, curves)
-    count_in_thousands(axes, STEPS)
+    figures.count_along(axes, STEPS)
     axes.set_ylim(0, None)
     figures.label(axes, "Examples", "Mean squared error", "Slowly-changing regression")
     figures.legend(axes, "outside")

@@ -10,7 +10,7 @@ from typing import ClassVar, NamedTuple
 from nexting.approximators.threshold_units import ThresholdUnits
 from nexting.compiler.arithmetic import total
 from nexting.experiments.candidates import Candidate
-from nexting.experiments.replications.curves import count_in_thousands, curve_table
+from nexting.experiments.replications.curves import curve_table
 from nexting.experiments.replications.results import Check, Plate, Replication
 from nexting.experiments.statistics import interval
 from nexting.experiments.sweeps import sweep
@@ -75,7 +75,7 @@ def replicate(seeds: int = 10, most_features: int = 10_000) -> Replication:
         color, line = figures.COLORS[len(str(n)) - 3], "-" if RATES[way] else "--"
         axes.plot(marks, curve.mean, line, color=color, linewidth=1.4, label=name)
     axes.axhline(task.noise**2, color=figures.MUTED, linestyle=":", label="The noise")
-    count_in_thousands(axes, STEPS)
+    figures.count_along(axes, STEPS)
     figures.label(axes, "Examples", "Mean squared error", "Generate and test")
     figures.legend(axes, "outside")
     plate = Plate("generate_and_test", figure, curve_table("examples", marks, "error", curves))

@@ -46,7 +46,7 @@ class Check:
 
 @dataclass(frozen=True)
 class Plate:
-    """A figure, written as NAME.png, and the equally long columns behind it, as NAME.csv."""
+    """A figure, written as NAME.png and so on, and the equally long columns behind it: NAME.csv."""
 
     name: str
     figure: "Figure"
