@@ -138,9 +138,9 @@ KINDS = {
 
 
 def resume(name, state, folder):
-    """The first predictions that follow a saved state."""
+    """The predictions that follow a saved state."""
     (folder / "state").write_bytes(state)
-    return np.asarray(KINDS[name](folder / "state", slice(HALF, 2 * HALF)))[:COMPARED].tolist()
+    return np.asarray(KINDS[name](folder / "state", slice(HALF, 2 * HALF))).tolist()
 
 
 def add(name, folder):
@@ -149,7 +149,7 @@ def add(name, folder):
         # A command's state names the files that it has read, and a kept one should name no machine.
         body = Path(first, "state").read_bytes()[:-32].replace(bytes(Path(first).resolve()), b"")
         state = body + hashlib.sha256(body).digest()
-        expected = resume(name, state, Path(second))
+        expected = resume(name, state, Path(second))[:COMPARED]
     (folder / f"{name}.gz").write_bytes(gzip.compress(state, mtime=0))
     (folder / f"{name}.json").write_text(json.dumps(expected) + "\n")
 

@@ -23,6 +23,7 @@ from nexting.learners.linear import Linear
 from nexting.learners.value import ValueFunction
 from nexting.models.anticipator import Anticipator
 from nexting.models.classifier import Classifier
+from nexting.models.multiclassifier import MultiClassifier
 from nexting.models.regressor import Regressor
 from nexting.rules import (
     GTD2,
@@ -96,6 +97,7 @@ __all__ = [
     "Kalman",
     "Linear",
     "MonteCarlo",
+    "MultiClassifier",
     "NStepTD",
     "ObGD",
     "Polynomial",

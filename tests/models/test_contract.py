@@ -80,8 +80,10 @@ def test_predictions_follow_the_units(model, seed, of_inputs, of_target, shift):
     plain = kind(**options).learn_many(frame, y)
     scale, offset = (10.0**of_target, shift) if kind is nx.Regressor else (1, 0)
     moved = frame.with_columns((pl.col("a", "late") + shift) * 10.0**of_inputs)
-    predictions = kind(**options).learn_many(moved, (y + offset) * scale) / scale - offset
-    assert_allclose(predictions[5:], plain[5:], atol=1e-5)
+    predictions = kind(**options).learn_many(moved, (y + offset) * scale)
+    is_free = (predictions != 0) & (plain != 0)  # a target that was never negative stops at 0
+    assert is_free.mean() > 0.95
+    assert_allclose((predictions / scale - offset)[is_free][5:], plain[is_free][5:], atol=1e-5)
 
 
 @every_model

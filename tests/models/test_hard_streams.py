@@ -172,7 +172,7 @@ def test_ever_new_text_fills_a_table_of_fixed_size():
     for batch in range(3):
         names = [f"id {batch} {t}" for t in range(len(y))]
         predictions = model.learn_many(pl.DataFrame(X).with_columns(id=pl.Series(names)), y)
-        sizes.append(model.forecaster.parts.assembly.contexts.table.size)
+        sizes.append(model.predictor.encoder.contexts.table.size)
     assert len(set(sizes)) == 1
     assert np.mean((predictions - y)[-5000:] ** 2) <= 1.1 * NOISE**2
 

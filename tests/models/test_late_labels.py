@@ -72,7 +72,7 @@ def test_only_the_newest_keys_wait():
     described = model.describe()
     counts = [described[name] for name in ("waiting", "dropped_keys", "unknown_keys", "targets")]
     assert counts == [2, 97, 1, 1]
-    assert len(model.forecaster.parts.examples.notes) == 4
+    assert len(model.predictor.slots.origins) == 4
 
 
 def test_a_horizon_and_keys_do_not_mix():

@@ -117,7 +117,8 @@ def test_relevance_follows_a_swap(kind):
     model.learn_many(frame[:3000], y[:3000])
     shares = model.relevance()
     assert set(list(shares)[:2]) == {"a", "b"}
-    assert 0.8 < shares["a"] + shares["b"] <= sum(shares.values()) <= 1
+    removable = 0.95 if kind is nx.Regressor else 0.76  # of the loss, by the true model
+    assert 0.85 * removable < shares["a"] + shares["b"] <= sum(shares.values()) < removable + 0.04
     model.learn_many(frame[3000:], y[3000:])
     assert set(list(model.relevance())[:2]) == {"h", "i"}
 

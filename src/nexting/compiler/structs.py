@@ -136,7 +136,7 @@ class Struct(Saveable):
             memory[word] = _compiled(next(c for c in cls.__mro__ if name in vars(c)), name)[0]
         return self
 
-    def parts(self) -> Iterator["Struct"]:
+    def _parts(self) -> Iterator["Struct"]:
         """The structs that this one's fields hold."""
         for name, (kind, _) in self._layout.fields.items():
             if isinstance(kind, StructType | StructList) and name not in self.transient:
@@ -145,14 +145,14 @@ class Struct(Saveable):
     def check_shapes(self, given: Sizes | None = None) -> Sizes:
         """A dimension that a struct names has the same size in all its parts."""
         sizes = super().check_shapes(given)
-        for part in self.parts():
+        for part in self._parts():
             part.check_shapes(sizes)
         return sizes
 
     def resize(self, dimension: str, size: int, places: Indices | None = None) -> None:
         """Grow a named dimension, here and in all parts. Old entries go first, or to `places`."""
         for name, declared in self.arrays.items():
-            if dimension in declared.dimensions:
+            if dimension in declared.dimensions and name in vars(self):
                 old = vars(self)[name]
                 axes = list(zip(declared.dimensions, old.shape, strict=True))
                 new = declared.filled(tuple(size if d == dimension else n for d, n in axes))
@@ -161,7 +161,7 @@ class Struct(Saveable):
                 else:
                     new[np.ix_(*(places if d == dimension else range(n) for d, n in axes))] = old
                 setattr(self, name, new)
-        for part in self.parts():
+        for part in self._parts():
             part.resize(dimension, size, places)
 
     def __getstate__(self) -> dict[str, Any]:

@@ -3,7 +3,7 @@
     k = max(1/t, forgetting);   d = x - m;   m += k d;   σ² = (1 - k)(σ² + k d²)
 
 Nothing is added to σ, so results do not depend on units. A column with no spread standardises to 0,
-as does a missing value. The statistics of all columns are one array, a row for each statistic.
+as does a missing value.
 """
 
 import math
@@ -14,9 +14,7 @@ import numpy as np
 from nexting.compiler.jit import chunks, inline, kernel
 from nexting.compiler.sparse import Floats
 from nexting.errors import InputError, whole
-from nexting.state import Saveable
-
-COUNT, MEAN, VARIANCE, CENTER, SCALE, LOW, HIGH, AGE, RESTARTS = range(9)
+from nexting.state import Saveable, array
 
 LARGEST = 1e150  # its square is still finite; anything larger counts as missing
 LIMIT = 8.0  # robust scaling cuts values this many deviations from the mean
@@ -25,9 +23,9 @@ SETTLED = 32  # once it has seen this many values
 WINDOW = 400  # it looks for a collapse of scale in stretches of this many values
 COLLAPSE = 4.0  # which is a whole stretch inside σ divided by this
 
-
-def new_moments(columns: int) -> Floats:
-    return np.zeros((RESTARTS + 1, columns))
+# What is known of one column. The last four are the stretch in which its scale may have collapsed.
+STATISTICS = "count", "mean", "variance", "center", "scale", "low", "high", "age", "restarts"
+MOMENTS = np.dtype([(name, np.float64) for name in STATISTICS], align=True)
 
 
 @inline
@@ -41,85 +39,74 @@ def clip(value: float, limit: float) -> float:
 
 
 @inline
-def standardized(moments: Floats, i: int, value: float) -> float:
-    """The value of column i in deviations from its centre."""
-    scale = moments[SCALE, i]
-    return float((value - moments[CENTER, i]) / scale) if scale > 0 and is_known(value) else 0.0
+def standardized(m: Any, value: float) -> float:
+    """A value in deviations from the centre of these moments."""
+    return float((value - m.center) / m.scale) if m.scale > 0 and is_known(value) else 0.0
 
 
 @inline
-def _absorb(moments: Floats, i: int, d: float, forgetting: float) -> None:
+def _absorb(m: Any, d: float, forgetting: float) -> None:
     """Take in a value that lies d from the mean."""
-    count = moments[COUNT, i] = moments[COUNT, i] + 1
-    k = forgetting if count * forgetting >= 1 else 1 / count
-    moments[MEAN, i] += k * d
-    moments[VARIANCE, i] = (1 - k) * (moments[VARIANCE, i] + k * d * d)
+    m.count += 1
+    k = forgetting if m.count * forgetting >= 1 else 1 / m.count
+    m.mean += k * d
+    m.variance = (1 - k) * (m.variance + k * d * d)
 
 
 @inline
-def track(moments: Floats, i: int, value: float, forgetting: float) -> None:
+def track(m: Any, value: float, forgetting: float) -> None:
     """The plain estimator: centre and scale are the mean and σ."""
     if is_known(value):
-        _absorb(moments, i, value - moments[MEAN, i], forgetting)
-        moments[CENTER, i], moments[SCALE, i] = moments[MEAN, i], math.sqrt(moments[VARIANCE, i])
+        _absorb(m, value - m.mean, forgetting)
+        m.center, m.scale = m.mean, math.sqrt(m.variance)
 
 
 @inline
-def track_robustly(moments: Floats, i: int, value: float, forgetting: float) -> None:
+def track_robustly(m: Any, value: float, forgetting: float) -> None:
     """The estimator for inputs to a learner, which must outlast wild values and changes of units.
 
     Centre and scale move only when the estimates drag them: every move changes the function that
     learned weights represent, so on a steady stream they should stand still.
     """
-    stuck = moments[AGE, i] >= WINDOW and moments[LOW, i] == value == moments[HIGH, i]
-    if stuck or not is_known(value):  # a stuck sensor must not wear its scale away
-        return
-    d, variance = value - moments[MEAN, i], moments[VARIANCE, i]
-    if variance == 0:
-        moments[COUNT, i] = min(moments[COUNT, i], 1.0)  # a constant past says nothing of spread
-    elif d * d > LIMIT**2 * variance and moments[COUNT, i] >= 4:
-        d = math.copysign(LIMIT * math.sqrt(variance), d)
-    _absorb(moments, i, d, forgetting)
-    mean, variance, scale = moments[MEAN, i], moments[VARIANCE, i], moments[SCALE, i]
-    if moments[COUNT, i] <= SETTLED:
-        moments[CENTER, i], moments[SCALE, i] = mean, math.sqrt(variance)
-    elif (moments[CENTER, i] - mean) ** 2 > variance or not (
-        variance <= (scale * SLACK) ** 2 <= variance * SLACK**4
+    if (m.age >= WINDOW and m.low == value == m.high) or not is_known(value):
+        return  # a stuck sensor must not wear its scale away
+    d = value - m.mean
+    if m.variance == 0:
+        m.count = min(m.count, 1.0)  # a constant past says nothing of spread
+    elif d * d > LIMIT**2 * m.variance and m.count >= 4:
+        d = math.copysign(LIMIT * math.sqrt(m.variance), d)
+    _absorb(m, d, forgetting)
+    if m.count <= SETTLED:
+        m.center, m.scale = m.mean, math.sqrt(m.variance)
+    elif (m.center - m.mean) ** 2 > m.variance or not (
+        m.variance <= (m.scale * SLACK) ** 2 <= m.variance * SLACK**4
     ):
-        sigma = math.sqrt(variance)
-        moments[CENTER, i] = mean + clip(moments[CENTER, i] - mean, sigma)
-        moments[SCALE, i] = min(max(scale, sigma / SLACK), sigma * SLACK)
-    _watch_for_collapse(moments, i, value)
+        sigma = math.sqrt(m.variance)
+        m.center = m.mean + clip(m.center - m.mean, sigma)
+        m.scale = min(max(m.scale, sigma / SLACK), sigma * SLACK)
 
-
-@inline
-def _watch_for_collapse(moments: Floats, i: int, value: float) -> None:
-    """Start again when values keep moving but in a sliver of σ, which takes ages to decay.
-
-    Each restart quadruples the wait, since a column that is quiet every night has not collapsed.
-    """
-    low, high = min(moments[LOW, i], value), max(moments[HIGH, i], value)
-    narrow = ((high - low) * COLLAPSE) ** 2 < moments[VARIANCE, i]
-    moments[LOW, i], moments[HIGH, i] = low if narrow else value, high if narrow else value
-    age = moments[AGE, i] = (moments[AGE, i] + 1) * narrow
-    if age >= WINDOW * (1 + moments[RESTARTS, i]) and high > low:
-        moments[MEAN, i] = moments[CENTER, i] = (high + low) / 2
-        moments[SCALE, i] = (high - low) / 4
-        moments[VARIANCE, i] = moments[SCALE, i] ** 2
-        moments[COUNT, i], moments[AGE, i] = 8, 0
-        moments[RESTARTS, i] = 4 * moments[RESTARTS, i] + 3
+    # Start again when values keep moving but in a sliver of σ, which takes ages to decay. Each
+    # restart quadruples the wait, since a column that is quiet every night has not collapsed.
+    low, high = min(m.low, value), max(m.high, value)
+    narrow = ((high - low) * COLLAPSE) ** 2 < m.variance
+    m.low, m.high = low if narrow else value, high if narrow else value
+    m.age = (m.age + 1) * narrow
+    if m.age >= WINDOW * (1 + m.restarts) and high > low:
+        m.mean = m.center = (high + low) / 2
+        m.scale = (high - low) / 4
+        m.variance, m.count, m.age, m.restarts = m.scale**2, 8, 0, 4 * m.restarts + 3
 
 
 @kernel
-def _learn_rows(moments: Floats, X: Floats, forgetting: float, robust: bool, out: Floats) -> None:
+def _learn_rows(moments: Any, X: Floats, forgetting: float, robust: bool, out: Floats) -> None:
     for t in range(X.shape[0]):
         for i in range(X.shape[1]):
             if robust:
-                track_robustly(moments, i, X[t, i], forgetting)
-                out[t, i] = clip(standardized(moments, i, X[t, i]), LIMIT)
+                track_robustly(moments[i], X[t, i], forgetting)
+                out[t, i] = clip(standardized(moments[i], X[t, i]), LIMIT)
             else:
-                track(moments, i, X[t, i], forgetting)
-                out[t, i] = standardized(moments, i, X[t, i])
+                track(moments[i], X[t, i], forgetting)
+                out[t, i] = standardized(moments[i], X[t, i])
 
 
 class Standardizer(Saveable):
@@ -128,7 +115,14 @@ class Standardizer(Saveable):
     With `forgetting=0` all history counts alike; with 0.001, about the last thousand rows.
     `robust` cuts wild values, starts again when a column's scale collapses, and holds centre and
     scale still while the stream is steady.
+
+    >>> nx.Standardizer(1).learn_many([[10], [30], [20]]).ravel()
+    array([0., 1., 0.])
+
+    Sutton, Bowling and Pilarski (2022), "The Alberta Plan for AI research", step 1.
     """
+
+    moments: Any = array("features", dtype=MOMENTS)
 
     def __init__(self, features: int, forgetting: float = 0.0, robust: bool = False) -> None:
         whole("features", features)
@@ -137,15 +131,16 @@ class Standardizer(Saveable):
         if robust not in (False, True):
             raise InputError(f"robust must be True or False, not {robust!r}.")
         self.forgetting, self.robust = float(forgetting), bool(robust)
-        self.moments = new_moments(features)
+        self.features = int(features)
+        self.allocate()
 
     @property
     def center(self) -> Floats:
-        return np.array(self.moments[CENTER])
+        return np.array(self.moments["center"])
 
     @property
     def scale(self) -> Floats:
-        return np.array(self.moments[SCALE])
+        return np.array(self.moments["scale"])
 
     def learn(self, x: Any) -> Floats:
         """Take in one row, and return it standardised by statistics that include it."""
@@ -171,7 +166,7 @@ class Standardizer(Saveable):
             rows: Floats = np.require(X, np.float64, ["C", "W", "E"])
         except (TypeError, ValueError) as error:
             raise InputError(f"A Standardizer takes numbers: {error}") from error
-        width = self.moments.shape[1]
+        width = self.moments.size
         if rows.ndim not in dimensions or rows.shape[-1] != width:
             raise InputError(f"Expected rows of {width} columns, but got shape {rows.shape}.")
         return rows

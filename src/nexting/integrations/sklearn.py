@@ -4,12 +4,12 @@
 fresh start, and `partial_fit` carries on from where the model stands.
 """
 
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 
 from nexting.errors import InputError, require
-from nexting.models import classifier, regressor
+from nexting.models import classifier, multiclassifier, regressor
 from nexting.models.model import Model
 from nexting.rules.contract import Rule
 
@@ -23,8 +23,6 @@ NUMBERS = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
 
 
 class _Estimator(BaseEstimator):  # type: ignore[misc]
-    _kind: ClassVar[type[Model]]
-
     def __init__(self, rule: Rule | None = None) -> None:
         self.rule = rule
 
@@ -33,11 +31,11 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         tags.input_tags.allow_nan = True
         return tags
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Forget everything, and learn from these rows in order."""
         if hasattr(self, "model_"):
             del self.model_
-        return self.partial_fit(X, y)  # type: ignore[no-any-return]
+        return self.partial_fit(X, y, sample_weight=sample_weight)  # type: ignore[no-any-return]
 
     @property
     def feature_importances_(self) -> Any:
@@ -49,10 +47,13 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     def _checked(self, X: Any, y: Any, **checks: Any) -> Any:
         return validate_data(self, X, y, reset=not hasattr(self, "model_"), **NUMBERS, **checks)
 
-    def _learn(self, X: Any, y: Any) -> Self:
-        if not hasattr(self, "model_"):
-            self.model_: Model = self._kind(history=False, rule=self.rule)
-        self.model_.learn_many(X, y)
+    def _learn(self, kind: type[Model[Any]], X: Any, y: Any, weights: Any) -> Self:
+        model = self.model_ if hasattr(self, "model_") else kind(history=False, rule=self.rule)
+        weights = None if weights is None else np.asarray(weights)
+        if weights is not None and not (weights.any() or hasattr(self, "model_")):
+            raise InputError("Every sample weight is zero, so there is nothing to learn from.")
+        model.learn_many(X, y, weights)
+        self.model_: Model[Any] = model
         return self
 
     def _predict(self, X: Any) -> Any:
@@ -63,45 +64,64 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
 class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
     """`nexting.Regressor(history=False, rule=rule)`, which is `model_` once fitted."""
 
-    _kind = regressor.Regressor
-
-    def partial_fit(self, X: Any, y: Any) -> Self:
-        return self._learn(*self._checked(X, y, y_numeric=True))
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        X, y = self._checked(X, y, y_numeric=True)
+        return self._learn(regressor.Regressor, X, y, sample_weight)
 
     def predict(self, X: Any) -> Any:
         return self._predict(X)
 
 
-class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
-    """`nexting.Classifier(history=False, rule=rule)`, for any two classes."""
+class MultiClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
+    """`nexting.MultiClassifier(history=False)`. Any call of `partial_fit` may bring new classes."""
 
-    _kind = classifier.Classifier
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
-        return tags
-
-    def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
-        """The first call must show both classes, in `y` or in `classes`."""
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         X, y = self._checked(X, y)
         check_classification_targets(y)
-        known = np.unique(y if classes is None else classes)
-        if hasattr(self, "model_"):
-            known = np.union1d(self.classes_, known)
-        if known.size == 1:
-            raise InputError("There is only one class. Give both to partial_fit as classes=.")
-        if (found := np.union1d(known, y)).size > 2:
-            raise InputError(
-                f"Only binary classification is supported. There are {found.size} classes."
-            )
+        known = np.union1d(self.classes_ if hasattr(self, "model_") else y, y)
+        known = known if classes is None else np.union1d(known, classes)
+        if self._is_binary(known):
+            self._learn(classifier.Classifier, X, y == known[1], sample_weight)
+        else:
+            self._learn(multiclassifier.MultiClassifier, X, y, sample_weight)
         self.classes_: Any = known
-        return self._learn(X, y == known[1])
+        return self
+
+    def _is_binary(self, classes: Any) -> bool:
+        return False
 
     def predict_proba(self, X: Any) -> Any:
         p = self._predict(X)
-        return np.column_stack([1 - p, p])
+        if not isinstance(p, multiclassifier.Probabilities):
+            return np.column_stack([1 - p, p])
+        table = np.zeros((len(p), self.classes_.size))
+        table[:, np.searchsorted(self.classes_, p.classes)] = p.table
+        return table
 
     def predict(self, X: Any) -> Any:
         chosen = self.predict_proba(X).argmax(axis=1)
         return self.classes_[chosen]
+
+
+class Classifier(MultiClassifier):
+    """`nexting.Classifier(history=False, rule=rule)` for two classes, or else a `MultiClassifier`.
+
+    The first call of `partial_fit` settles which, by `y` and `classes`.
+    """
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = self.rule is None
+        return tags
+
+    def _is_binary(self, classes: Any) -> bool:
+        if classes.size == 1:
+            raise InputError("There is only one class. Give both to partial_fit as classes=.")
+        began_with_two = isinstance(getattr(self, "model_", None), classifier.Classifier)
+        if classes.size > 2 and (began_with_two or self.rule is not None):
+            cause = "once it has begun with two classes" if began_with_two else "with a rule"
+            raise InputError(
+                f"Only binary classification is supported {cause}. There are {classes.size} "
+                "classes: use MultiClassifier."
+            )
+        return bool(classes.size == 2)

@@ -9,8 +9,9 @@ from nexting.compiler.jit import chunks, uninterrupted
 from nexting.compiler.sparse import Floats
 from nexting.errors import InputError
 from nexting.learners.inputs import floats, numbers
-from nexting.models.encoding.columns import Name, read_table
-from nexting.models.outlook import Outlook
+from nexting.models.coming_averages import ComingAverages
+from nexting.models.encoding.columns import ColumnReader, Name
+from nexting.models.encoding.frames import read_table
 from nexting.state import Saveable
 
 GROUP = 64  # columns that inform each other, so that cost grows linearly with the columns
@@ -35,10 +36,17 @@ class Anticipator(Saveable):
         self.timescales: list[float] = list(dict.fromkeys(given.tolist()))
         self.signals: list[Name] = list(dict.fromkeys(_names(signals)))
         self.columns: list[Name] = []
-        self.outlooks: list[list[Outlook]] = []  # for each group of columns, one for each timescale
+        self.groups: list[
+            list[ComingAverages]
+        ] = []  # for each group of columns, one for each timescale
         self.rows = 0
         if columns is not None:
             self._choose(_names(columns))
+
+    def _restore(self) -> None:
+        for first, group in zip(range(0, len(self.columns), GROUP), self.groups, strict=True):
+            if any(each.columns.size != len(self.columns[first:][:GROUP]) for each in group):
+                raise ValueError("the coming averages do not fit the columns")
 
     @property
     def names(self) -> list[str]:
@@ -52,7 +60,9 @@ class Anticipator(Saveable):
 
     def learn_many(self, X: Any) -> Floats:
         """Take in an array, a dataframe or a list of dicts. Returns a column for each name."""
-        table = read_table(X, self.columns or None)
+        reader = ColumnReader()
+        reader.kinds = dict.fromkeys(self.columns, ("number",))
+        table = read_table(X, self.columns or None, reader)
         found = {c.name: j for j, c in enumerate(table.columns) if c.kind == "number"}
         count = len(table.values)
         if not self.columns and count:
@@ -64,12 +74,12 @@ class Anticipator(Saveable):
         out = np.empty((count, len(self.signals), len(self.timescales)))
         for span in chunks(count, 100 * len(self.columns) * len(self.timescales)):
             with uninterrupted():
-                for group, outlooks in enumerate(self.outlooks):
+                for group, groups in enumerate(self.groups):
                     names = self.columns[group * GROUP : (group + 1) * GROUP]
                     some = readings[span].take([found.get(name, -1) for name in names], axis=1)
-                    for scale, outlook in enumerate(outlooks):
-                        signals = [places[names[j]] for j in outlook.signals]
-                        out[span, signals, scale] = outlook.learn_many(some)
+                    for scale, averages in enumerate(groups):
+                        signals = [places[names[j]] for j in averages.signals]
+                        out[span, signals, scale] = averages.learn_many(some)
                 self.rows += span.stop - span.start
         return out.reshape(count, len(self.signals) * len(self.timescales))
 
@@ -86,8 +96,8 @@ class Anticipator(Saveable):
         for start in range(0, len(columns), GROUP):
             names = columns[start : start + GROUP]
             signals = [j for j, name in enumerate(names) if name in wanted]
-            self.outlooks.append(
-                [Outlook(n, len(names), signals) for n in self.timescales if signals]
+            self.groups.append(
+                [ComingAverages(n, len(names), signals) for n in self.timescales if signals]
             )
 
 

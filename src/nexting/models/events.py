@@ -1,210 +1,230 @@
-"""The compiled loop of the ready-made models: forecast a row, observe it, learn from a label.
+"""The compiled loop of the ready-made models: predict a row, observe it, learn from a label.
 
-A forecast leaves an example in a slot, where it waits for its label. So learning at once, learning
-at a horizon and learning from late labels are only different orders of the same three events.
+A prediction may leave its example in a slot, to wait for its label. So learning at once, learning
+at a horizon and learning from late labels are only different orders of the same few events.
 """
 
-import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from nexting.compiler.jit import inline, kernel, spliced
-from nexting.compiler.simd import dot
 from nexting.compiler.sparse import Floats, Indices
+from nexting.compiler.structs import Struct
 from nexting.features.scaling import clip, is_known
-from nexting.models.encoding.contexts import FIRST_COLUMN, START, is_crowded
-from nexting.models.encoding.encoder import Assembly, associate, observe, rate_of, write_features
-from nexting.models.encoding.history import (
-    absorb_target,
-    center_of,
-    follow_shift,
-    is_glitch,
-    note_bounds,
-    unit_of,
-    within_bounds,
-)
-from nexting.models.encoding.journal import Journal, is_due, record
-from nexting.models.intervals import calibrate
-from nexting.models.least_squares import Fit, blend_terms, consult, judge_fit, teach_fit
-from nexting.models.mixture import (
-    MOST_MEMBERS,
-    Mixture,
-    cast_votes,
-    error_limit,
-    judge,
-    teach,
-    write_terms,
-)
-from nexting.models.relevance import PART, Relevance, measure, sampling_weight, split_terms
-from nexting.models.seats import Seats
+from nexting.models.encoding.columns import Table
+from nexting.models.encoding.encoder import Encoder
+from nexting.models.ensemble import Ensemble
+from nexting.models.example import FIRST_COLUMN, LAST_TARGET, TICK, Example, Slots, copy
+from nexting.models.heads.head import Head
+from nexting.models.relevance import Relevance, add_terms
+from nexting.state import array
 
-FORECAST, OBSERVE, LABEL = 1, 2, 4  # an event is any of these, in this order
-UNMATCHED = 8  # marks a label that no forecast was made for, which only enters the history
-ACTION, SLOT, ROW = range(3)  # the columns of a plan, which has a line for each event
-PREDICTION, LOWER, UPPER, EXPLANATION = range(4)  # the columns of the output, as far as they go
-LARGEST_TARGET = 1e5  # in units: far below the weights that count as divergence
-
-STATUS = np.dtype([("diverged", "i8"), ("missing_targets", "i8")])
-NOTE = np.dtype(
-    [
-        ("start", "f8"),  # a target is start + unit × what the members predict
-        ("unit", "f8"),
-        ("center", "f8"),  # measured in that way too
-        ("spread", "f8"),
-        ("mean", "f8"),
-        ("votes", "f8", MOST_MEMBERS),
-        ("dampings", "f8", MOST_MEMBERS),
-        ("updates", "i8"),  # that the members had made by then
-        ("lags", "f8", 2),  # this and the rest are for the least-squares fit
-        ("offset", "f8"),
-        ("leverage", "f8"),
-        ("gap", "f8"),
-        ("share", "f8"),
-    ]
-)
+# An event is any of these, in this order.
+MATCH = 1  # find the example that was predicted a horizon before this row
+RECALL = 2  # bring back the example in the slot
+PREDICT = 4
+KEEP = 8  # put it in the slot
+OBSERVE = 16
+LABEL = 32
+IN_ORDER = 64  # labels come with their rows, so predictions stand in for those that are missing
+EVENT = np.dtype([(name, np.int64) for name in ("action", "slot", "row")], align=True)
+LONGEST_FILL = 16  # steps of a gap that are predicted one by one
+HEAVIEST = 1000.0  # times the mean weight
 
 
-class Examples(NamedTuple):
-    """A line of each array for each slot."""
+class Parts(Struct):
+    """All that the loop reads and writes."""
 
-    notes: Any
-    rows: Floats
-    features: Floats
-
-
-class Parts(NamedTuple):
-    """Everything that a ready-made model knows."""
-
-    status: Any
-    examples: Examples
-    assembly: Assembly
-    journal: Journal
-    mixture: Mixture
-    fit: Fit
-    seats: Seats
+    horizon: int
+    missing_targets: int
+    mean_weight: float
+    search_at: int  # a number of updates
+    clock_changes: int  # that the members know of
+    encoder: Encoder
+    head: Head
+    ensemble: Ensemble
+    slots: Slots
     relevance: Relevance
-    calibration: Any
+
+    @inline
+    def is_due(self) -> bool:
+        """Whether there is something to do that allocates, and so needs Python."""
+        has_changed = self.encoder.clock.changes != self.clock_changes
+        is_due = self.ensemble.is_due or self.ensemble.updates >= self.search_at or has_changed
+        return is_due or self.encoder.contexts.is_crowded()
+
+
+class Batch(Struct):
+    """Rows, their events, and room for their predictions. An array that is not set is empty."""
+
+    events: Any = array("events", dtype=EVENT)
+    labels: Floats = array("events")
+    weights: Floats = array("weighted events")
+    values: Floats = array("rows", "given columns")
+    words: Indices = array("words", dtype=np.int64)
+    sources: Indices = array("columns", dtype=np.int64)  # each column's among the given, or -1
+    series: Indices = array("rows of series", dtype=np.int64)
+    blend: Floats = array("levels")
+    out: Floats = array("rows", "results")
+    parts: Floats = array("explained rows", "given columns")
+
+    def __init__(self, table: Table, sources: Indices, results: int) -> None:
+        self.values, self.words, self.sources = table.values, table.words, sources
+        self.out = np.zeros((len(table.values), results))
+
+    @inline
+    def read(self, t: int, example: Example) -> None:
+        example.series = self.series[t] if self.series.size else 0
+        values, row = self.values[t], example.row[FIRST_COLUMN:]
+        for i, source in enumerate(self.sources):
+            row[i] = values[np.uint64(source)] if source >= 0 else np.nan
 
 
 @kernel
-def run_events(
-    plan: Indices,
-    labels: Floats,
-    X: Floats,
-    sources: Indices,
-    blend: Floats,
-    out: Floats,
-    parts: Parts,
-) -> int:
-    """Run a plan. Returns 0, or how many events it ran before one left a chore for Python.
-
-    `sources` says where each of the model's columns is in X, if anywhere.
-    """
-    status, examples, assembly = parts.status[0], parts.examples, parts.assembly
-    for event in range(len(plan)):
-        action, slot, t = plan[event, ACTION], plan[event, SLOT], plan[event, ROW]
-        note, row, x = examples.notes[slot], examples.rows[slot], examples.features[slot]
-        if action & FORECAST:
-            for i in range(sources.size):
-                row[FIRST_COLUMN + i] = X[t, sources[i]] if sources[i] >= 0 else np.nan
-            _forecast(parts, note, row, x, blend, out[t])
-            if out.shape[1] > EXPLANATION:
-                _split(parts, note, x)
-                _explain(parts.relevance, sources, out[t])
+def run_events(model: Parts, example: Example, batch: Batch, first: int, last: int) -> int:
+    """Run these events. Returns the number of the next, inverted (~) if something is due first."""
+    encoder, clock, horizon = model.encoder, model.encoder.clock, model.horizon
+    for e in range(first, last):
+        action, slot, t = batch.events[e].action, batch.events[e].slot, batch.events[e].row
+        steps, is_matched, time = 1, True, np.nan
+        if action & LABEL and 1 < model.head.outputs <= batch.labels[e]:
+            model.head.is_full = True
+            return ~e
+        if action & RECALL and slot != example.slot:
+            model.slots.exchange(slot, example, False)
+            example.updates = -1
+        elif action & (MATCH | PREDICT):
+            batch.read(t, example)
+        if action & (MATCH | PREDICT | OBSERVE) and encoder.time_place >= 0:
+            time = encoder.time_of(example.row)
+            steps = clock.steps_to(example.series, time)
+        series = example.series
+        tick, example.slot = clock.ticks[series] + steps - 1, -1
+        slot = 1 + series * horizon + tick % horizon if horizon else slot
+        if action & MATCH:
+            is_matched = _match(model, example, slot, tick, time, steps)
+        if action & PREDICT:
+            gap = steps - 1 if action & IN_ORDER and encoder.history.is_used else 0
+            _predict(model, example, batch, t, tick, time, gap)
+        if action & KEEP:
+            model.slots.exchange(slot, example, True)
+            example.slot = slot
         if action & OBSERVE:
-            observe(assembly, row, x)
-        if action & LABEL and not is_known(labels[event]):
-            status["missing_targets"] += 1
-        elif action & LABEL:
-            _learn(parts, note, row, x, labels[event], not action & UNMATCHED)
-            if status["diverged"] or is_due(parts.journal) or is_crowded(assembly.contexts):
-                return event + 1
-    return 0
-
-
-@spliced
-def _forecast(parts: Parts, note: Any, row: Floats, x: Floats, blend: Floats, out: Floats) -> None:
-    at, history, calibration = (
-        parts.assembly.layout[0],
-        parts.assembly.history,
-        parts.calibration[0],
-    )
-    past, unit = history.past[0], 1.0 if at["binary"] else unit_of(history)
-    write_features(parts.assembly, unit, row, x)
-    if at["binary"]:
-        note["start"], note["center"] = 0.0, math.log(rate_of(at) / (1 - rate_of(at)))
-    else:
-        note["start"] = row[START]
-        note["center"] = (center_of(history) - row[START]) / unit if unit > 0 else 0.0
-    note["unit"], note["spread"] = unit, calibration["spread"]
-    note["updates"] = parts.mixture.vote[0]["updates"]
-    note["mean"] = cast_votes(parts.mixture, parts.seats, x, note)
-    note["gap"] = note["share"] = 0.0
-    if parts.fit.frame.size and unit > 0:
-        consult(parts.fit, parts.assembly, note, row, x)
-    step = note["mean"] + note["share"] * note["gap"]
-    prediction = past["offset"] + note["start"] + unit * step
-    out[PREDICTION] = within_bounds(past, prediction)
-    if blend.size:
-        half_width = note["spread"] * dot(calibration["multipliers"], blend)
-        out[LOWER] = within_bounds(past, prediction - half_width)
-        out[UPPER] = within_bounds(past, prediction + half_width)
+            if action & IN_ORDER and steps > 1:
+                copy(encoder.history.lags[series], example.lags)
+                copy(encoder.history.trends[series], example.trends)
+                encoder.history.unknown[series] = example.steps - 1
+            if encoder.time_place >= 0:
+                clock.observe(series, time, steps)
+            clock.ticks[series] = tick + 1
+            encoder.observe(example)
+        if action & LABEL:
+            weight = batch.weights[e] if batch.weights.size else 1.0
+            if is_known(batch.labels[e]) and weight > 0:
+                _learn(model, example, batch.labels[e], weight, is_matched)
+            else:
+                model.missing_targets += 1
+                if action & (IN_ORDER | MATCH) and encoder.history.is_used:
+                    is_held = action & MATCH and not (
+                        is_matched and encoder.history.unknown[series]
+                    )
+                    held = encoder.history.lags[series, 0]
+                    encoder.history.impute(series, held if is_held else _expected(example))
+                    if not horizon:
+                        encoder.mark_labelled(example)
+        if action & (OBSERVE | LABEL) and model.is_due():
+            return ~(e + 1)
+    return last
 
 
 @inline
-def _split(parts: Parts, note: Any, x: Floats) -> None:
-    """Put each column's part of the prediction in the tally of relevance."""
-    write_terms(parts.mixture, parts.seats, x)
-    if note["share"] > 0:
-        blend_terms(parts.fit, parts.assembly.signals.moments, note, x, parts.mixture.scratch)
-    split_terms(parts.relevance, parts.mixture.scratch)
-
-
-@inline
-def _explain(relevance: Relevance, sources: Indices, out: Floats) -> None:
-    for i in range(sources.size):
-        if sources[i] >= 0:
-            out[EXPLANATION + sources[i]] = relevance.tally[PART, i]
+def _expected(example: Example) -> float:
+    return float(example.start + example.unit * example.votes[-1, 0])
 
 
 @spliced
-def _learn(parts: Parts, note: Any, row: Floats, x: Floats, label: float, matched: bool) -> None:
-    status, _, assembly, journal, mixture, fit, seats, relevance, calibration = parts
-    at, history, vote = assembly.layout[0], assembly.history, mixture.vote[0]
-    binary = at["binary"]
-    glitch = not binary and is_glitch(history, label)
-    y = label - history.past[0]["offset"]
-    absorb_target(history, y, row[START], glitch)
-    at["labels"] += 1
-    if binary:
-        at["ones"] += y
-    elif not glitch:
-        note_bounds(history.past[0], label)
-    if note["unit"] == 0 or not matched:
+def _match(model: Parts, example: Example, slot: int, tick: int, time: float, steps: int) -> bool:
+    """With no example for this row, its label will only enter the history."""
+    history, series = model.encoder.history, example.series
+    for _ in range(min(steps - 1, history.lags.shape[1]) if history.is_used else 0):
+        history.impute(series, history.lags[series, 0])
+    if model.slots.origins[slot].tick == tick and model.slots.origins[slot].steps:
+        model.slots.exchange(slot, example, False)
+        example.updates = -1
+        return True
+    example.tick, example.time, example.steps = tick, time, 1
+    center = history.levels[series].center
+    example.row[LAST_TARGET] = history.lags[series, 0] if history.is_used else center
+    model.head.locate(history, example)
+    return False
+
+
+@spliced
+def _predict(
+    model: Parts, example: Example, batch: Batch, t: int, tick: int, time: float, gap: int
+) -> None:
+    """A gap is like rows with nothing but their times, whose predictions become this row's lags."""
+    encoder, head, series, row = model.encoder, model.head, example.series, example.row
+    history, clock, count = encoder.history, encoder.clock, encoder.history.levels[series].count
+    copy(example.lags, history.lags[series])
+    copy(example.trends, history.trends[series])
+    gap, before = gap if count else 0, encoder.movements.labelled[series]
+    for left in range(min(gap, LONGEST_FILL), -1, -1):
+        example.time, example.token_count = time, 0
+        if left:
+            example.time = clock.after(clock.times[series], gap + 1 - left)
+            row[FIRST_COLUMN:] = np.nan
+            encoder.set_time(row, example.time)
+        else:
+            if gap:
+                batch.read(t, example)
+            encoder.write_tokens(example, batch.words)
+        if model.horizon and encoder.time_place >= 0:
+            example.time = clock.after(time, model.horizon)
+        row[TICK], example.tick = tick - left, tick - left + model.horizon
+        example.steps = 1 + history.unknown[series] + gap - left
+        encoder.encode(head, example, before)
+        model.ensemble.predict(head, example, left == 0)
+        if left:
+            history.push(example.lags, example.trends, _expected(example), count)
+            before = example.parts[FIRST_COLUMN:]  # which is free until it is explained
+            copy(before, example.x[1 : encoder.history_at])
+    head.report(history, example, batch.blend, batch.out[t])
+    if len(batch.parts):
+        output = 0
+        for k in range(head.outputs):
+            output = k if example.votes[-1, k] > example.votes[-1, output] else output
+        model.ensemble.explain(head, example, output)
+        add_terms(example, encoder.owners)
+        for i, source in enumerate(batch.sources):
+            if source >= 0:
+                batch.parts[t, source] = example.parts[FIRST_COLUMN + i]
+
+
+@spliced
+def _learn(model: Parts, example: Example, label: float, weight: float, is_matched: bool) -> None:
+    encoder, head, ensemble, relevance = model.encoder, model.head, model.ensemble, model.relevance
+    model.mean_weight += (weight - model.mean_weight) / min(head.labels + 1, 10_000)
+    example.weight = min(weight / model.mean_weight, HEAVIEST)
+    head.absorb(encoder.history, example, label)
+    if ensemble.follows and not example.is_glitch:
+        ensemble.follow(example)
+    if not is_matched:
         return
-
-    target = clip((y - note["start"]) / note["unit"], LARGEST_TARGET)
-    miss = target - note["mean"]
-    final_miss, limit = miss - note["share"] * note["gap"], error_limit(vote)
-    error = clip(miss, limit)
-    calibrate(calibration[0], final_miss, note["unit"], note["spread"])
-    jumped = note["offset"] != history.past[0]["offset"]  # so its miss is not what it seems
-    if fit.frame.size and not jumped:
-        judge_fit(fit, vote, note, miss, glitch)
-        teach_fit(fit, assembly, vote, note, row, x, label, miss, glitch)
-    judge(mixture, note["votes"], target, error)
-    rate = rate_of(at) if binary else 0.5
-    weight = sampling_weight(vote["updates"], binary, y, error, rate)
-    if weight:
-        _split(parts, note, x)
-        measure(relevance, y, clip(final_miss, limit), binary, vote["updates"], weight, rate)
-
-    if note["updates"] + 1 != vote["updates"]:  # late, so learn from what they would say now
-        cast_votes(mixture, seats, x, note)
-    status[0]["diverged"] = not teach(mixture, seats, x, note, target)
-    if not glitch:
-        associate(assembly, row, x, y, error, note["unit"])
-        record(journal, row, y)
-        if not (binary or at["history"]):
-            follow_shift(history, miss * note["unit"])
+    head.review(encoder.history, example)
+    if example.unit == 0:
+        return
+    if example.updates != ensemble.updates:
+        ensemble.rescore(head, example)
+    measured = relevance.sampling_weight(head, example)
+    if measured:
+        output = int(example.target) if head.outputs > 1 else 0
+        ensemble.explain(head, example, output)
+        add_terms(example, encoder.owners)
+        ensemble.stages[len(ensemble.stages) - 1].weigh(head, example)
+        relevance.measure(head, example, output, measured)
+    ensemble.learn(head, example)
+    if not example.is_glitch:
+        ensemble.stages[0].weigh(head, example)
+        encoder.associate(example, head.score_per_unit * clip(ensemble.first_error, example.limit))

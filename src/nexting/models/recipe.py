@@ -1,53 +1,96 @@
-"""The rules that the ready-made models are made of, and how they become a `Mixture`."""
+"""What the ready-made models are made of. A saved model holds its own, so these may change.
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+A member that a model lacks joins it with no vote: when it is loaded, or when its data first calls
+for that member.
+"""
 
-import numpy as np
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
 
-from nexting.compiler.sparse import Floats, Indices
-from nexting.compiler.step import padded
+from nexting.approximators.mlp import MLP
 from nexting.errors import InputError
-from nexting.models.mixture import MEMBER, VOTE, Mixture
-from nexting.models.seats import SEATS, Seats, vacate
+from nexting.models.encoding.encoder import Encoder
+from nexting.models.heads.head import Head
+from nexting.models.members.kalman import KalmanFilters
+from nexting.models.members.least_squares import LeastSquares
+from nexting.models.members.linear import LinearMember
+from nexting.models.members.member import Member
+from nexting.models.members.neighbours import Neighbours
+from nexting.models.members.network import NetworkMember
+from nexting.models.members.seasonal import SeasonalSmoothing
+from nexting.models.members.transitions import Transitions
+from nexting.models.members.trees import Trees
+from nexting.models.members.words import Words
+from nexting.models.vote import Voting
+from nexting.rules.adam import Adam
 from nexting.rules.autok1 import AutoK1
-from nexting.rules.contract import MatrixRule, Rule, require_supervised
+from nexting.rules.compiled import compile_rule
+from nexting.rules.contract import Rule, require_supervised
 from nexting.rules.diagonal_kalman import DiagonalKalman
-from nexting.rules.kalman import Kalman
-from nexting.rules.steps import step_of
+
+LAGS = 5
+TREND_RATES = (0.25, 0.06, 0.015)
+SEARCHED_CONTEXTS = 6
+REPLAYED_ROWS = 16_384
+ACTIVE_FEATURES = 32
+LATER = Voting(0.001, caution=15.0, sparsity=0.15)
+STAGES = {  # in order
+    "linear": Voting(0.004, caution=10.0, evidence=5.0, tolerance=1.0, is_relative=False),
+    "plain": Voting(0.001, sparsity=0.3),
+    "words": LATER,
+    "nonlinear": LATER,
+    "last": LATER,
+}
+
+Entry = tuple[str, str, Callable[[], Member]]  # the stage, the member's name, and how to make it
 
 
-class Member(NamedTuple):
-    name: str
-    rule: Rule
-    sees: str  # "seats", "levels" or "all"
+def members(head: Head, encoder: Encoder, history: bool) -> Iterator[Entry]:
+    is_number, has_classes = head.has_dispersion, head.outputs > 1
+    if not has_classes:
+        yield from _linear_members(is_number)
+    if is_number:
+        yield "plain", LeastSquares.title, partial(LeastSquares, most_columns=256)
+    if is_number and history and encoder.clock.step:
+        yield "plain", SeasonalSmoothing.title, partial(SeasonalSmoothing, encoder)
+    if encoder.tokens.any():
+        yield "words", Words.title, partial(Words, DiagonalKalman(1e-5, 0.05 if is_number else 0.5))
+    yield "nonlinear", NetworkMember.title, network
+    yield "nonlinear", Trees.title, partial(trees, head)
+    yield "nonlinear", Neighbours.title, partial(neighbours, head)
+    if has_classes and history:
+        yield "last", Transitions.title, Transitions
 
 
-def _members(drifts: Sequence[float], variance: float, broad: DiagonalKalman) -> list[Member]:
-    """The bias, in the first seat, drifts fastest: the commonest change is one of level."""
-    steady, drifting, quick = (
-        Kalman(drift=(BIAS_DRIFT * drift, *[drift] * (SEATS - 1)), variance=variance)  # type: ignore[arg-type]
-        for drift in drifts
-    )
-    return [
-        Member("steady Kalman", steady, "seats"),
-        Member("drifting Kalman", drifting, "seats"),
-        Member("quick Kalman", quick, "seats"),
-        Member("AutoK1 on the columns", AutoK1(), "levels"),
-        Member("diagonal Kalman on the columns", DiagonalKalman(broad.drift, 0.2), "levels"),
-        Member("diagonal Kalman on everything", broad, "all"),
-    ]
+def network() -> Member:
+    mlp = MLP(1, (64, 64), activation="swish", layer_norm=False, precision="float32")
+    return NetworkMember(mlp, Adam(0.004, square_decay=0.99), 1 / 6, early_steps=2.0, decay=100.0)
 
 
-BIAS_DRIFT = 10
-REGRESSOR = _members((1e-9, 3e-6, 2e-4), 0.03, DiagonalKalman(drift=1e-8, variance=0.003))
-CLASSIFIER = _members((1e-6, 2e-5, 3e-3), 0.04, DiagonalKalman(drift=1e-5, variance=0.02))
+def trees(head: Head) -> Member:
+    penalty = 30.0 if head.has_dispersion else 6.0 if head.outputs == 1 else 1.0
+    return Trees(256, steps=1 / 256, early_steps=0.25, step_size=0.3, penalty=penalty)
 
 
-def recipe(binary: bool, rule: Rule | None) -> list[Member]:
-    if rule is None:
-        return CLASSIFIER if binary else REGRESSOR
-    return [Member(type(rule).__name__, rule, "all")]
+def neighbours(head: Head) -> Member:
+    if head.outputs > 1:
+        return Neighbours(REPLAYED_ROWS, sharpness=10.0, prior=0.05, step_size=0.3)
+    return Neighbours(4096, sharpness=3.0, prior=1.0, step_size=0.1)
+
+
+def _linear_members(is_number: bool) -> Iterator[Entry]:
+    drifts, variance = ((1e-9, 3e-6, 2e-4), 0.03) if is_number else ((1e-6, 2e-5, 3e-3), 0.04)
+    names = "steady Kalman", "drifting Kalman", "quick Kalman"
+    filters = partial(KalmanFilters, dict(zip(names, drifts, strict=True)), variance)
+    yield "linear", KalmanFilters.title, partial(filters, ACTIVE_FEATURES)
+    broad = DiagonalKalman(1e-8, 0.003) if is_number else DiagonalKalman(1e-5, 0.02)
+    for name, rule, sees_levels in [
+        ("AutoK1 on the columns", AutoK1(), True),
+        ("diagonal Kalman on the columns", DiagonalKalman(broad.drift, 0.2), True),
+        ("diagonal Kalman on everything", broad, False),
+    ]:
+        yield "linear", name, partial(LinearMember, name, rule, sees_levels)
 
 
 def check_rule(rule: Any) -> None:
@@ -56,69 +99,4 @@ def check_rule(rule: Any) -> None:
         raise InputError(f"rule must be a supervised rule such as nx.IDBD(), not {rule!r:.60}.")
     if any(isinstance(setting, tuple) for setting in vars(rule).values()):
         raise InputError(f"This model builds its own features, so give {name} single numbers.")
-    require_supervised(rule, step_of(rule, 1).reads)
-
-
-class Knowledge(NamedTuple):
-    """What a mixture has learned, apart from the engine's layout and this process's addresses."""
-
-    vote: Any
-    losses: Floats
-    shares: Floats
-    states: list[Floats]
-
-
-def knowledge_of(mixture: Mixture) -> Knowledge:
-    members, seated = mixture.members, len(mixture.filters)
-    widths = [SEATS] * seated + [mixture.scratch.size] * len(mixture.others)
-    states = zip([*mixture.filters, *mixture.others], members["rows"], widths, strict=True)
-    kept = [state[:rows, :width].copy() for state, rows, width in states]
-    return Knowledge(mixture.vote, members["loss"].copy(), members["share"].copy(), kept)
-
-
-def build(binary: bool, rule: Rule | None, levels: int, width: int) -> Mixture:
-    """A mixture that knows nothing, over `width` features of which the first are `levels`."""
-    parts = recipe(binary, rule)
-    steps = [step_of(part.rule, SEATS if part.sees == "seats" else width) for part in parts]
-    members = np.zeros(len(parts), MEMBER)
-    settings = np.zeros((len(parts), max(step.settings.size for step in steps)))
-    for m, (part, step) in enumerate(zip(parts, steps, strict=True)):
-        reach = {"seats": SEATS, "levels": levels, "all": width}[part.sees]
-        kind = isinstance(part.rule, MatrixRule), part.sees == "levels"
-        members[m] = step.address, step.rows, reach, *kind, 1.0, 1 / len(parts)
-        settings[m, : step.settings.size] = step.settings
-    vote = np.array([(binary, 0, 1.0, 1.0, getattr(parts[0].rule, "variance", 0.0))], VOTE)
-    states, seated = [step.state for step in steps], sum(part.sees == "seats" for part in parts)
-    filters, others = _stacked(states[:seated]), _stacked(states[seated:])
-    return Mixture(vote, members, settings, filters, others, np.zeros(width))
-
-
-def instil(mixture: Mixture, knowledge: Knowledge, moved: Indices) -> None:
-    """Give a new mixture an old one's knowledge, whose features are now at `moved`."""
-    members, seated = mixture.members, len(mixture.filters)
-    mixture.vote[:] = knowledge.vote
-    members["loss"], members["share"] = knowledge.losses, knowledge.shares
-    for state, old in zip(mixture.filters, knowledge.states, strict=False):
-        state[: len(old), :SEATS] = old
-    for m, (state, old) in enumerate(zip(mixture.others, knowledge.states[seated:], strict=True)):
-        vectors = len(old) - moved.size * members["matrix"][seated + m]
-        rows = np.concatenate([np.arange(vectors), vectors + moved])[: len(old)]
-        state[rows[:, None], moved] = old
-
-
-def unlearn(mixture: Mixture, seats: Seats, features: slice) -> None:
-    """Start afresh on features that are about to mean something else."""
-    binary, variance = mixture.vote[0]["binary"], mixture.vote[0]["variance"]
-    fresh = np.array(recipe(binary, None)[-1].rule.initial())
-    mixture.others[-1, : fresh.size, features] = fresh[:, None]
-    for seat in seats.held_by(features):
-        vacate(mixture.filters, int(seat), variance)
-
-
-def _stacked(states: Sequence[Floats]) -> Floats:
-    if not states:
-        return np.zeros((0, 0, 0))
-    stack = padded(len(states), max(map(len, states)), states[0].shape[1])
-    for m, state in enumerate(states):
-        stack[m, : len(state), : state.shape[1]] = state
-    return stack
+    require_supervised(rule, compile_rule(rule, 1).reads)

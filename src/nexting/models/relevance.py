@@ -1,74 +1,82 @@
 """Which columns earn their keep: the recent loss that each one's part of the prediction saves.
 
-A column's part is the sum of its features' terms, less that sum's recent mean, since a constant
-could do that much. The saving is how much larger the loss would have been without it.
+A column's part is what lay behind it, less its recent mean, since a constant could do that much.
+Its saving is how much larger the loss would have been without it. Parts that cancel would each seem
+to save much, so between them the columns get only what the model gains over one with no columns.
 """
-
-import math
-from typing import NamedTuple
 
 import numpy as np
 
 from nexting.compiler.jit import inline
+from nexting.compiler.simd import local
 from nexting.compiler.sparse import Floats, Indices
-from nexting.models.encoding.encoder import Growth
+from nexting.compiler.structs import Struct, virtual
+from nexting.models.example import FIRST_COLUMN, Example
+from nexting.models.heads.head import Head
+from nexting.state import array
 
-EVERY = 5  # examples from one measurement to the next: a prime, to fall out of step with seasons
+EVERY = 7  # examples from one measurement to the next
 RATE = 0.005
-NOBODY = -1  # owns the bias and the target's history. As an index, it is the spare last column.
-PART, MEAN, SAVING = range(3)  # the rows of `Relevance.tally`
+# A model with no columns keeps this much of the rest of the prediction.
+KEPT = (1.0, 0.5, 0.0)
 
 
-class Relevance(NamedTuple):
-    owners: Indices  # two columns for each feature, which differ only in a cross
-    tally: Floats  # the spare column's saving is the loss that remains
+class Relevance(Struct):
+    count: int
+    loss: float
+    means: Floats = array("row")
+    savings: Floats = array("row")
+    joint_savings: Floats = array(len(KEPT))
 
-    def widened(self, growth: Growth, columns: int) -> "Relevance":
-        owners = np.repeat(growth.owners[:, None], 2, axis=1)
-        owners[growth.moved] = self.owners
-        return Relevance(owners, np.insert(self.tally, [NOBODY] * columns, 0, axis=1))
+    def __init__(self) -> None:
+        self.allocate(row=FIRST_COLUMN)
 
     def shares(self) -> Floats:
-        """Each column's saving, over all of them and the loss that remains."""
-        savings = np.maximum(self.tally[SAVING], 0)
-        return savings[:NOBODY] / (savings.sum() or 1)  # type: ignore[no-any-return]
+        """Each column's share of the error that there would be with none."""
+        savings, joint = np.maximum(self.savings[FIRST_COLUMN:], 0), self.joint_savings.min()
+        if joint <= 0 or not savings.any():
+            return np.zeros_like(savings)
+        return savings / max(savings.sum(), 0.5 * joint) * joint / (joint + self.loss)  # type: ignore[no-any-return]
+
+    @inline
+    def sampling_weight(self, head: Head, example: Example) -> int:
+        """How many examples this one is measured for. The rare and the surprising always are."""
+        self.count += 1
+        if head.pace < 1 and abs(head.error(example, 0)) > 0.6:
+            return 1
+        if not head.has_dispersion and abs(head.error(example, len(example.votes) - 1)) > 0.75:
+            return 1
+        return EVERY if (self.count + self.count // 89) % EVERY == 0 else 0  # off any season
+
+    @virtual
+    def measure(self, head: Head, example: Example, output: int, weight: int) -> None:
+        """Update the savings from the example's `parts`, which this overwrites."""
+        parts, joint, scores = example.parts, local(len(KEPT), example.x), example.baseline
+        total = 0.0
+        for i in range(FIRST_COLUMN, parts.size):
+            if head.outputs == 1:
+                parts[i] -= self.means[i]
+                self.means[i] += min(weight * max(1 / self.count, RATE / 8), 1.0) * parts[i]
+            total += parts[i]
+        head.unlink(example.votes[-1], scores)
+        rest = scores[output] - total
+        head.unlink(example.votes[0], scores)
+        for k in range(len(KEPT)):
+            joint[k] = total + (1 - KEPT[k]) * (rest - scores[output])
+        # When one label is rare, it takes more examples to see enough of it.
+        rate = min(weight * max(1 / self.count, head.pace**1.3 * RATE), 1.0)
+        self.loss += rate * (head.weigh_parts(example, joint) - self.loss)
+        head.weigh_parts(example, parts)
+        for k in range(len(KEPT)):
+            self.joint_savings[k] += rate * (joint[k] - self.joint_savings[k])
+        for i in range(FIRST_COLUMN, parts.size):
+            self.savings[i] += rate * (parts[i] - self.savings[i])
 
 
 @inline
-def split_terms(relevance: Relevance, terms: Floats) -> None:
-    """Put each column's part of one prediction in the tally."""
-    parts, owners = relevance.tally[PART], relevance.owners
-    parts[:] = 0.0
+def add_terms(example: Example, owners: Indices) -> None:
+    """Add each feature's term, from `scratch`, to the parts of its one or two columns."""
+    parts, terms = example.parts, example.scratch
     for i in range(len(owners)):
-        parts[owners[i, 0]] += terms[i] / 2
-        parts[owners[i, 1]] += terms[i] / 2
-
-
-@inline
-def sampling_weight(count: int, binary: bool, y: float, error: float, ones: float) -> int:
-    """How many examples this one is measured for. The rare and the surprising always are."""
-    if binary and (abs(error) > 0.25 or abs(y - ones) > 0.6):
-        return 1
-    return EVERY if count % EVERY == 0 else 0
-
-
-@inline
-def measure(
-    relevance: Relevance, y: float, error: float, binary: bool, count: int, weight: int, ones: float
-) -> None:
-    """Update the savings from the parts of a prediction that missed `y` by `error`.
-
-    When one label is rare, as `ones` tells, it takes more examples to see enough of it.
-    """
-    tally, pace = relevance.tally, min(1.0, 3 * min(ones, 1 - ones))
-    rate = weight * max(1 / count, pace * RATE)
-    for i in range(tally.shape[1] - 1):
-        part = tally[PART, i] - tally[MEAN, i]
-        tally[MEAN, i] += weight * max(1 / count, RATE / 8) * part
-        if binary:
-            saving = math.log(1 + abs(error) * (math.exp(min(part if y else -part, 30.0)) - 1))
-        else:
-            saving = part * (2 * error + part)
-        tally[SAVING, i] += rate * (saving - tally[SAVING, i])
-    loss = -math.log(1 - abs(error)) if binary else error * error
-    tally[SAVING, NOBODY] += rate * (loss - tally[SAVING, NOBODY])
+        parts[np.uint64(owners[i, 0])] += terms[i] / 2
+        parts[np.uint64(owners[i, 1])] += terms[i] / 2

@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nexting.compiler.sparse import Floats, Indices
-from nexting.models.events import ACTION, FORECAST, LABEL, OBSERVE, ROW, SLOT, UNMATCHED
-from nexting.models.forecaster import NOW
+from nexting.compiler.sparse import Floats
+from nexting.models.events import EVENT, IN_ORDER, KEEP, LABEL, MATCH, OBSERVE, PREDICT, RECALL
 from nexting.state import Saveable
 
-Plan = tuple[Indices, Floats]  # the events, and the label of each
+NO_WEIGHTS = np.zeros(0)
+ASK, LEARN = PREDICT | IN_ORDER, PREDICT | OBSERVE | LABEL | IN_ORDER
+AT_HORIZON = MATCH | LABEL, PREDICT | KEEP | OBSERVE
 
 
 class Labels(NamedTuple):
@@ -23,24 +24,17 @@ class Labels(NamedTuple):
     y: Any
 
 
-def plan_at_once(y: Floats) -> Plan:
-    plan = np.empty((y.size, 3), np.int64)
-    plan[:, ACTION], plan[:, SLOT], plan[:, ROW] = (
-        FORECAST | OBSERVE | LABEL,
-        NOW,
-        np.arange(y.size),
-    )
-    return plan, y
+class Plan(NamedTuple):
+    events: Any
+    labels: Floats  # for each event
+    weights: Floats = NO_WEIGHTS
 
 
-def plan_at_horizon(y: Floats, horizon: int, rows_before: int) -> Plan:
-    """Each target labels the example of `horizon` rows ago, whose slot its own row then takes."""
-    t = np.arange(y.size)
-    plan = np.empty((y.size, 2, 3), np.int64)
-    plan[:, :, ACTION] = LABEL, FORECAST | OBSERVE
-    plan[:, :, SLOT], plan[:, :, ROW] = (1 + (rows_before + t) % horizon)[:, None], t[:, None]
-    plan[: max(horizon - rows_before, 0), 0, ACTION] = FORECAST | LABEL | UNMATCHED
-    return plan.reshape(-1, 3), np.repeat(y, 2)
+def each_row(actions: Sequence[int], y: Floats, weights: Floats = NO_WEIGHTS) -> Plan:
+    """These events for each row in turn."""
+    events = np.zeros((y.size, len(actions)), EVENT)
+    events["action"], events["row"] = actions, np.arange(y.size)[:, None]
+    return Plan(events.ravel(), np.repeat(y, len(actions)), np.repeat(weights, len(actions)))
 
 
 class Waiting(Saveable):
@@ -52,10 +46,19 @@ class Waiting(Saveable):
         self.free: list[int] = []
         self.dropped = self.unknown = 0
 
+    def _restore(self) -> None:
+        if sorted([*self.slots.values(), *self.free]) != [*range(1, self.needed)]:
+            raise ValueError("the waiting keys do not fit their slots")
+
     @property
     def needed(self) -> int:
-        """How many slots the examples take, the one that never waits included."""
+        """How many slots the examples take. The first is never used."""
         return 1 + len(self.slots) + len(self.free)
+
+    def most_needed(self, rows: int, after: Sequence[int]) -> int:
+        """At any time among so many more rows, were every label's key known."""
+        peaks = (count - labels for labels, count in enumerate([*after, rows]))
+        return max(self.needed, 1 + min(len(self.slots) + max(peaks), self.limit))
 
     def plan(
         self,
@@ -71,20 +74,19 @@ class Waiting(Saveable):
             [*after, len(keys)], [*labelled, None], [*y.tolist(), None], strict=True
         ):
             while t < rows:
-                events += FORECAST | OBSERVE, self._admit(keys[t]), t
+                events += PREDICT | KEEP | OBSERVE, self.admit(keys[t]), t
                 labels.append(math.nan)
                 t += 1
             if label is None:
                 break
-            if (slot := self.slots.pop(key, None)) is None:
+            if key not in self.slots:
                 self.unknown += 1
                 continue
-            self.free.append(slot)
-            events += LABEL, slot, 0
+            events += RECALL | LABEL, self.release(key), 0
             labels.append(label)
-        return np.array(events, np.int64).reshape(-1, 3), np.array(labels, np.float64)
+        return Plan(np.array(events, np.int64).view(EVENT), np.array(labels, np.float64))
 
-    def _admit(self, key: Hashable) -> int:
+    def admit(self, key: Hashable) -> int:
         slots = self.slots
         if key in slots:  # the newer prediction is the one that the label answers
             slots.move_to_end(key)
@@ -94,3 +96,7 @@ class Waiting(Saveable):
         else:
             slots[key] = self.free.pop() if self.free else self.needed
         return slots[key]
+
+    def release(self, key: Hashable) -> int:
+        self.free.append(self.slots.pop(key))
+        return self.free[-1]

@@ -38,13 +38,19 @@ class Saveable:
     arrays: ClassVar[dict[str, Array]] = {}
 
     def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
         declared = {name: value for name, value in vars(cls).items() if isinstance(value, Array)}
         cls.arrays = cls.arrays | declared
 
+    @classmethod
+    def dimensions(cls) -> set[str]:
+        """The names that its arrays' shapes use."""
+        return {d for each in cls.arrays.values() for d in each.dimensions if isinstance(d, str)}
+
     def allocate(self, **sizes: int) -> None:
-        """Make each declared array that is not there yet."""
+        """Make each declared array that is not there yet. Scratch waits until it has a size."""
         for name, declared in self.arrays.items():
-            if name not in vars(self):
+            if name not in vars(self) and (declared.saved or declared.is_sized(self, sizes)):
                 setattr(self, name, declared.filled(declared.shape(self, sizes)))
 
     def check_shapes(self, given: Sizes | None = None) -> Sizes:

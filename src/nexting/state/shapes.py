@@ -28,6 +28,10 @@ class Array:
             for name in self.dimensions
         )
 
+    def is_sized(self, owner: object, sizes: Sizes) -> bool:
+        names = (name for name in self.dimensions if isinstance(name, str))
+        return all(name in sizes or isinstance(getattr(owner, name, None), int) for name in names)
+
     def bind(self, owner: object, shape: tuple[int, ...], sizes: Sizes) -> None:
         """Take the size of each name that has none yet from this shape."""
         for name, size in zip(self.dimensions, shape, strict=False):

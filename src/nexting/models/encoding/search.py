@@ -11,19 +11,10 @@ import numpy as np
 
 from nexting.compiler.sparse import Floats, Indices
 from nexting.features.scaling import LARGEST
+from nexting.models.encoding.calendar import DAY, HOUR, MONDAY, WEEK
 from nexting.models.encoding.columns import Kind
-from nexting.models.encoding.contexts import (
-    FIRST_COLUMN,
-    ROW_NUMBER,
-    START,
-    UNUSED,
-    Cross,
-    Part,
-    bin_of,
-)
-
-HOUR, DAY, WEEK, YEAR = 3600.0, 86400.0, 7 * 86400.0, 365.2425 * 86400
-MONDAY = 4 * DAY  # the first one after 1970 began
+from nexting.models.encoding.contexts import BY_DAY_OF_MONTH, BY_MONTH, UNUSED, Cross, Part, bin_of
+from nexting.models.example import FIRST_COLUMN, LAST_TARGET, TICK
 
 SIGNIFICANT = 32.0  # a squared t statistic that chance seldom reaches
 INCUMBENCY = 1.25  # a context in use has a longer memory than its rivals would start with
@@ -31,6 +22,7 @@ CLAIMED = 0.6  # of what a pick explains. The rest lets in a coarser or a finer 
 BANDS, EDGE = 7.3137, 0.00731  # across the middle nine tenths of a column's values
 SMALL = 1 << 14  # whole-number labels below this serve as groups without being sorted
 SHORTLIST = 12  # crosses ranked below this are not looked at again
+FEWEST_CODES, CODE_GAP = 12, 8
 CROSSED = 2  # the first picks, which are tried crossed with everything else
 
 
@@ -51,7 +43,7 @@ def find_contexts(
     chosen: list[Cross] = []
     while len(chosen) < room:
         if history:
-            waiting |= {(part, UNUSED): None for part in _periods(rows[:, ROW_NUMBER], residual)}
+            waiting |= {(part, UNUSED): None for part in _periods(rows[:, TICK], residual)}
         scores = {
             context: _fit(groupings[context], residual)[0] * (INCUMBENCY if context in kept else 1)
             for context in waiting
@@ -72,12 +64,22 @@ def find_contexts(
     return chosen
 
 
+def looks_like_codes(values: Floats) -> bool:
+    """Whole numbers that recur far more often than amounts so widely spread would, as ids do."""
+    values = values[np.abs(values) < 2**53]
+    distinct, counts = np.unique(values, return_counts=True)
+    if distinct.size < FEWEST_CODES or (distinct % 1).any():
+        return False
+    usual_gap = np.median(np.diff(distinct))
+    return bool(usual_gap >= CODE_GAP and (counts > 1).sum() >= 3 + distinct.size / usual_gap)
+
+
 def _cross(a: Part, b: Part) -> Cross:
     return min(a, b), max(a, b)
 
 
 def _linear_residual(rows: Floats, y: Floats, kinds: Sequence[Kind]) -> Floats:
-    places = [START, *(FIRST_COLUMN + i for i, kind in enumerate(kinds) if kind == "number")]
+    places = [LAST_TARGET, *(FIRST_COLUMN + i for i, kind in enumerate(kinds) if kind == "number")]
     X, target = _standardized(rows[:, places]), _standardized(y[:, None])[:, 0]
     weights = np.linalg.solve(X.T @ X + 0.01 * np.eye(len(places)), X.T @ target)
     residual = _standardized((target - X @ weights)[:, None])[:, 0]
@@ -95,10 +97,10 @@ def _standardized(X: Floats) -> Floats:
 
 def _candidates(rows: Floats, kinds: Sequence[Kind], history: bool) -> Iterator[Part]:
     described = list(enumerate(kinds, FIRST_COLUMN))
-    for place, kind in [*described, (START, "number")] if history else described:
+    for place, kind in [*described, (LAST_TARGET, "number")] if history else described:
         values = rows[:, place]
         distinct = np.unique(values[~np.isnan(values)])
-        if distinct.size < 2:
+        if distinct.size < 2 or kind == "words":
             continue
         if kind in ("timestamp", "time of day"):
             yield from _calendar(place, float(np.median(np.diff(distinct))), kind == "timestamp")
@@ -123,12 +125,14 @@ def _calendar(place: int, step: float, dated: bool) -> Iterator[Part]:
         yield Part(place, MONDAY - 30, WEEK, DAY)
         yield Part(place, MONDAY - 30, WEEK, 5 * DAY)  # weekday or weekend
     if dated and step >= DAY:
-        yield Part(place, -DAY, YEAR, YEAR / 12)
+        yield Part(place, period=BY_MONTH)
+    if dated and step <= DAY:
+        yield Part(place, period=BY_DAY_OF_MONTH)
 
 
-def _periods(row_numbers: Floats, residual: Floats) -> Iterator[Part]:
+def _periods(ticks: Floats, residual: Floats) -> Iterator[Part]:
     """Cycles of rows, at the highest peaks of the residual's autocorrelation."""
-    at = (row_numbers - row_numbers.min()).astype(np.int64)
+    at = (ticks - ticks.min()).astype(np.int64)
     span = int(at.max()) + 1
     if span > 4 * at.size:  # labels are too scarce to show a cycle
         return
@@ -136,7 +140,7 @@ def _periods(row_numbers: Floats, residual: Floats) -> Iterator[Part]:
     spectrum = np.fft.rfft(np.bincount(at, residual), size)
     correlation = np.fft.irfft(spectrum * spectrum.conj(), size)[2 : span * 2 // 3]
     for peak in np.argsort(-correlation.round(6), kind="stable")[:3]:
-        yield Part(ROW_NUMBER, period=float(peak + 2))
+        yield Part(TICK, period=float(peak + 2))
 
 
 class _Groupings(dict[Cross, Grouping]):

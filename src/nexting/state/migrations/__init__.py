@@ -9,13 +9,14 @@ from functools import partial
 from typing import Any
 
 from nexting.state.codec import VERSION, Node, rewritten
-from nexting.state.migrations import v1_learners, v1_runs
+from nexting.state.migrations import v1_learners, v1_models, v1_runs
 
 Migration = Mapping[str, Callable[[dict[str, Any]], Any]]
 
 MIGRATIONS: dict[int, Migration] = {  # from each version to the next
     1: {
         **v1_learners.MIGRATION,
+        **v1_models.MIGRATION,
         **v1_runs.MIGRATION,
     },
 }

@@ -18,7 +18,7 @@ from nexting.compiler.sparse import Floats, Indices
 from nexting.features.scaling import clip, is_known
 from nexting.learners.weights import Weights
 from nexting.rules.lstd import GAIN, LSTD
-from nexting.state import Saveable
+from nexting.state import Saveable, array
 
 MEMORIES = 7
 SHARED_MEMORIES = (2, 6)
@@ -35,20 +35,31 @@ COLUMN = np.dtype(
 MEMBER = np.dtype([(name, float) for name in ("value", "error", "pending")], align=True)
 
 
-class Outlook(Saveable):
+class ComingAverages(Saveable):
     """Reads `columns` numbers a row, and predicts those at the positions `signals`."""
+
+    signals: Indices = array("predicted", dtype=np.int64)
+    decays: Floats = array(MEMORIES)
+    columns: Any = array("read", dtype=COLUMN)
+    members: Any = array("predicted", 2, dtype=MEMBER)
+    shared_weights: Floats = array("predicted", "shared features")
+    shared_inputs: Floats = array(2, "shared features")
 
     def __init__(self, timescale: float, columns: int, signals: list[int]) -> None:
         slowest = max(1500.0, 20 * timescale)
         self.timescale, self.signals = float(timescale), np.array(signals, np.int64)
         self.decays = 1 - 1 / np.geomspace(2, slowest, MEMORIES)
         self.forgetting = 1 - 1 / (3 * slowest)
-        self.columns = np.zeros(columns, COLUMN)
-        self.members = np.zeros((len(signals), 2), MEMBER)
         self.own = Weights(LSTD(0.97, 3.0, self.forgetting), MEMORIES, copies=len(signals))
         self.shared = Weights(LSTD(0.95, 30.0, self.forgetting), 2 * columns)
-        self.shared_weights = np.zeros((len(signals), 2 * columns))
-        self.shared_inputs = np.zeros((2, 2 * columns))
+        self.allocate(predicted=len(signals), read=columns, **{"shared features": 2 * columns})
+
+    def _restore(self) -> None:
+        widths = [state.width for state in (*self.own.rules, *self.shared.rules)]
+        expected = [MEMORIES] * self.signals.size + [2 * self.columns.size]
+        is_within = np.all((self.signals >= 0) & (self.signals < self.columns.size))
+        if widths != expected or self.shared_inputs.shape[1] != widths[-1] or not is_within:
+            raise ValueError("the coming averages' weights do not fit their columns")
 
     def learn_many(self, X: Floats) -> Floats:
         out = np.empty((len(X), self.signals.size))
