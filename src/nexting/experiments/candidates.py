@@ -35,9 +35,9 @@ class Scaling(Settings):
 
     @classmethod
     def of(cls, standardizer: Standardizer) -> Self:
-        if standardizer.moments.any():
+        if standardizer.moments["count"].any():
             raise InputError("Give a sweep a new Standardizer: each run learns its own scales.")
-        return cls(standardizer.center.size, standardizer.forgetting, standardizer.robust)
+        return cls(standardizer.features, standardizer.forgetting, standardizer.robust)
 
     def fresh(self) -> Standardizer:
         return Standardizer(self.inputs, self.forgetting, self.robust)
