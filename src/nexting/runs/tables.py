@@ -1,7 +1,7 @@
 """What the runs that read a table have in common."""
 
 import math
-from collections.abc import Generator, Iterator
+from collections.abc import Generator
 from contextlib import closing
 from dataclasses import replace
 from itertools import takewhile
@@ -29,7 +29,7 @@ CHANGEABLE = "drop", "missing", "date_format", "decimal", "sheet"
 
 def preview(
     files: Files, options: ReadOptions, rows: int, only_named: bool = False
-) -> Iterator[tuple[pl.DataFrame, Schema]]:
+) -> Generator[tuple[pl.DataFrame, Schema]]:
     """The first rows, as far as they are in files: a pipe cannot be read twice."""
     reader = TableReader(options, None, None, None, files.encoding, BLOCK_BYTES, only_named)
     with closing(reader.read(list(takewhile(is_file, files.inputs)))) as batches:
