@@ -196,6 +196,18 @@ def adam(r, X, rewards, discounts):
         w -= r.step_size * m_hat / (np.sqrt(v_hat) + r.epsilon)
 
 
+def adamax(r, X, rewards, discounts):
+    w, z, m, u = np.zeros((4, X.shape[1]))
+    yield 0
+    for t, (x, c, gamma, next_gamma, next_x) in enumerate(_transitions(X, rewards, discounts), 1):
+        yield w @ next_x
+        z = gamma * r.trace_decay * z + x
+        g = -(c + next_gamma * w @ next_x - w @ x) * z
+        m = r.mean_decay * m + (1 - r.mean_decay) * g
+        u = np.maximum(r.peak_decay * u, abs(g))
+        w -= r.step_size / (1 - r.mean_decay**t) * m / (u + r.epsilon)
+
+
 def _off_policy(X, rewards, discounts, ratios):
     return zip(_transitions(X, rewards, discounts), ratios[1:], strict=True)
 

@@ -54,6 +54,10 @@ def value(rule, features):
     )
 
 
+def acting(make):
+    return learner(make, lambda agent, span: [*map(agent.step, X[span], Y[span], DISCOUNTS[span])])
+
+
 def late_labels(model, span):
     predictions = []
     for t in range(span.start, span.stop):
@@ -125,6 +129,10 @@ KINDS = {
         lambda: nx.Horde([nx.TD(0.01, 0.9), nx.TD(0.01, 0.5), nx.TD()], TRUNK),
         lambda model, span: model.step_many(X[span], X[span], 0.5, ratios=2 * X[span]),
     ),
+    "agent": acting(lambda: nx.Agent(3, 2)),
+    "sarsa": acting(lambda: nx.Sarsa(nx.NStepTD(3), TILES, 2)),
+    "q-learning": acting(lambda: nx.QLearning(nx.TD(0.1, 0.9), TILES, 2, scale_rewards=True)),
+    "actor-critic": acting(lambda: nx.ActorCritic(nx.TD(0.01, 0.5), 3, (-1, 1))),
     "standardizer": learner(lambda: nx.Standardizer(3), lambda m, span: m.learn_many(X[span])),
     "anticipator": learner(lambda: nx.Anticipator(5), lambda m, span: m.learn_many(X[span])),
     "regressor": supervised(nx.Regressor, ROWS),

@@ -10,6 +10,9 @@ from nexting.approximators.renewal import Renewal
 from nexting.approximators.threshold_units import ThresholdUnits
 from nexting.approximators.trace_units import TraceUnits
 from nexting.compiler.sparse import Sparse
+from nexting.control.action_values import QLearning, Sarsa
+from nexting.control.actor_critic import ActorCritic
+from nexting.control.agent import Agent
 from nexting.errors import DivergenceError, InputError, StateError
 from nexting.features.base import FeatureMap
 from nexting.features.construction import Identity
@@ -39,6 +42,7 @@ from nexting.rules import (
     TIDBD,
     UPGD,
     Adam,
+    AdaMax,
     AutoK1,
     Autostep,
     AutoTIDBD,
@@ -58,9 +62,15 @@ from nexting.state import load
 if TYPE_CHECKING:
     from nexting.experiments.candidates import grid
     from nexting.experiments.sweeps import sweep
+    from nexting.experiments.training import evaluate, train
 
 # Imported on first use, so that `import nexting` needs no Polars or SciPy.
-_LAZY = {"grid": "nexting.experiments.candidates", "sweep": "nexting.experiments.sweeps"}
+_LAZY = {
+    "grid": "nexting.experiments.candidates",
+    "sweep": "nexting.experiments.sweeps",
+    "evaluate": "nexting.experiments.training",
+    "train": "nexting.experiments.training",
+}
 
 __all__ = [
     "GTD2",
@@ -76,7 +86,10 @@ __all__ = [
     "TDRC",
     "TIDBD",
     "UPGD",
+    "ActorCritic",
+    "AdaMax",
     "Adam",
+    "Agent",
     "Anticipator",
     "AutoK1",
     "AutoTIDBD",
@@ -101,10 +114,12 @@ __all__ = [
     "NStepTD",
     "ObGD",
     "Polynomial",
+    "QLearning",
     "RadialBasis",
     "Regressor",
     "Renewal",
     "Rule",
+    "Sarsa",
     "Sparse",
     "Standardizer",
     "StateAggregation",
@@ -115,10 +130,12 @@ __all__ = [
     "TraceUnits",
     "TrueOnlineTD",
     "ValueFunction",
+    "evaluate",
     "grid",
     "load",
     "suggest_step_size",
     "sweep",
+    "train",
 ]
 
 

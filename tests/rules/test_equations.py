@@ -39,6 +39,8 @@ VALUE = [
     (nx.SwiftTD(0.05, 0.01, 0.8, 0.2, 0.9), naive.swifttd),
     (nx.ObGD(), naive.obgd),
     (nx.Adam(0.01, 0.8), naive.adam),
+    (nx.AdaMax(0.01, 0.8), naive.adamax),
+    (nx.AdaMax(0.01, 0.8, mean_decay=0), naive.adamax),
     (nx.LSTD(0.8), naive.lstd),
     (nx.LSTD(0.5, 2.0, 0.99), naive.lstd),
     (nx.NStepTD(5, nx.LMS(0.05)), naive.n_step),

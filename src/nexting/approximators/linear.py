@@ -5,7 +5,7 @@ from functools import cache
 from nexting.approximators.base import Approximator
 from nexting.compiler.jit import inline
 from nexting.compiler.rows import Row, inner
-from nexting.compiler.sparse import Floats
+from nexting.compiler.sparse import Floats, Indices
 from nexting.state import array
 
 
@@ -21,6 +21,11 @@ class LinearFunction(Approximator):
     @inline
     def forward(self, w: Floats, state: Row, scratch: Floats, outputs: Floats, t: int) -> None:
         outputs[0] = inner(state, w)
+
+    @inline
+    def block_value(self, w: Floats, first: int, indices: Indices, values: Floats) -> float:
+        """For a sparse row whose features are numbered from `first`."""
+        return float(inner((indices, values), w[first:]))
 
     @inline
     def gradient(

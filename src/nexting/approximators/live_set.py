@@ -58,10 +58,14 @@ class LiveSet(Approximator):
 
     @inline
     def forward(self, w: Floats, state: Row, scratch: Floats, outputs: Floats, t: int) -> None:
-        (indices, values), output = state, 0.0
+        outputs[0] = self.block_value(w, 0, state[0], state[1])
+
+    @inline
+    def block_value(self, w: Floats, first: int, indices: Indices, values: Floats) -> float:
+        output = 0.0
         for k in range(indices.size):
-            output += w[np.uint64(self.columns[np.uint64(indices[k])])] * values[k]
-        outputs[0] = output
+            output += w[np.uint64(self.columns[np.uint64(first + indices[k])])] * values[k]
+        return output
 
     @inline
     def admit(self, x: Row, previous: Floats) -> None:

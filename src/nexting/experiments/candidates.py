@@ -12,7 +12,9 @@ from typing import Any, Self
 import numpy as np
 
 from nexting.approximators.base import Architecture
+from nexting.control.controller import Controller
 from nexting.errors import InputError
+from nexting.experiments.recipes import Recipe, recipe_of
 from nexting.features.base import FeatureMap
 from nexting.features.scaling import Standardizer
 from nexting.rules.settings import check_keys
@@ -86,7 +88,7 @@ def grid(kind: Any, /, **settings: Any) -> list[Any]:
     """Every combination of the listed values.
 
     Args:
-        kind: The class of a rule, a feature map, a network or a task.
+        kind: The class of a rule, a feature map, a network, an agent or a task.
         settings: Its own. A value that is not a list, range or array is the same throughout, so
             write a setting that has several numbers of its own as a tuple.
 
@@ -129,9 +131,12 @@ def gather(rules: Any, features: Any = None) -> list[Candidate]:
         for item in leaves(group):
             if isinstance(item, Candidate):
                 found.append(item)
-            elif isinstance(item, Settings):
+            elif isinstance(item, Settings | Controller):
                 name = type(item).__name__ if method is None else str(method)
-                found += [Candidate(name, item, *each) for each in steps]
+                rule, own = recipe_of(item) if isinstance(item, Controller) else (item, None)
+                is_whole = own or (isinstance(rule, Recipe) and not rule.takes_features)
+                chosen = [(own, None)] if is_whole else steps
+                found += [Candidate(name, rule, *each) for each in chosen]
             else:
                 raise InputError(f"Expected a rule, such as nx.IDBD(), not {item!r}.")
     if not found:

@@ -14,6 +14,7 @@ from typing import Any
 from nexting.errors import InputError
 from nexting.experiments.candidates import Candidate, described, gather, leaves, varied
 from nexting.experiments.spec_names import (
+    AGENT,
     FEATURES,
     RULE,
     TASK,
@@ -30,10 +31,11 @@ from nexting.rules.settings import check_keys
 Warn = Callable[[str], object]
 # Control characters, line breaks, and the marks that reorder the text after them.
 CONTROL = re.compile("[\\x00-\\x1f\\x7f-\\x9f\\u2028-\\u202e\\u2066-\\u2069]")
-METHODS = {"rules": RULE}
+ENVIRONMENT = re.compile(r"[\w:./-]+-v\d+")  # as Gymnasium names them
+METHODS = {"rules": RULE, "agents": AGENT}
 PLAIN_KEYS = (
     "steps", "burn_in", "seeds", "loss", "points", "watch", "figures", "backend", "precision",
-    "device",
+    "device", "episodes",
 )  # fmt: skip
 
 
@@ -68,6 +70,8 @@ def read(path: Path, out: Path | None = None, warn: Warn = warnings.warn) -> dic
 def _tasks(table: Table, folder: Path, out: Path | None, warn: Warn) -> list[tuple[str, Any]]:
     """Each task that a table describes, under its label."""
     label = _label(table)
+    if ENVIRONMENT.fullmatch(str(table.get("name"))):
+        label, table = label or table["name"], table | {"name": "Gymnasium", "env": table["name"]}
     if "name" in table or not {"file", "target"} & set(table):
         found = build(table, TASK, ("label", *("file", "target") * ("name" not in table)))
         return [(label or type(task).__name__, task) for task in found]
@@ -94,6 +98,8 @@ def _candidates(table: Table, role: Role, shared_features: Any, inputs: int) -> 
     if features is not None:
         features = [_features(each, inputs) for each in tables(features, "features")]
     rules = build(table, role, also=("label", "features"))
+    if "features" in table and not getattr(rules[0], "takes_features", True):
+        raise InputError("Agent makes its own features. To choose them, name ActorCritic.")
     return gather({label: rules} if (label := _label(table)) else rules, features)
 
 

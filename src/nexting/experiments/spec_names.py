@@ -14,6 +14,7 @@ from nexting.approximators.base import Architecture
 from nexting.approximators.renewal import Renewal
 from nexting.errors import InputError
 from nexting.experiments.candidates import combinations, parameters
+from nexting.experiments.recipes import RECIPES, Recipe
 from nexting.features.base import FeatureMap
 from nexting.features.scaling import Standardizer
 from nexting.rules.contract import Rule
@@ -48,10 +49,11 @@ def _exported(module: Any, bases: tuple[type, ...]) -> dict[str, Any]:
 
 _MAPS = FeatureMap, Architecture, Renewal
 RULE = Role("rule", built_in(), (Rule,), sweeps_every_list=True)
+AGENT = Role("agent", RECIPES, (Recipe,), sweeps_every_list=True)
 TASK = Role("task", _exported(tasks, (Task,)), (Task,))
 FEATURES = Role("feature", _exported(nexting, _MAPS) | {"Standardizer": Standardizer}, _MAPS)
 # A table within another has the same role, unless its key is here.
-INNER_ROLES = {"rule": RULE, "task": TASK, "features": FEATURES}
+INNER_ROLES = {"rule": RULE, "actor_rule": RULE, "task": TASK, "features": FEATURES}
 
 
 def build(table: Table, role: Role, also: tuple[str, ...] = (), inputs: int = 0) -> list[Any]:
@@ -101,7 +103,7 @@ def each_setting(
 
 def _values(value: Any, key: str, role: Role, inputs: int) -> list[Any]:
     """All that one value of a setting stands for: a table within it may have lists of its own."""
-    if key == "rule" or isinstance(value, dict):
+    if key in ("rule", "actor_rule") or (isinstance(value, dict) and key != "options"):
         return [each for table in tables(value, key) for each in build(table, role, (), inputs)]
     if not isinstance(value, list):
         return [value]

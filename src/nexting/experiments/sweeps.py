@@ -9,6 +9,7 @@ from typing import Any, overload
 from nexting.errors import InputError, require
 from nexting.experiments import executors
 from nexting.experiments.candidates import Candidate, gather
+from nexting.experiments.control import Control, EpisodicControl
 from nexting.experiments.jobs import Job, run_jobs
 from nexting.experiments.output import FORMATS, check_formats, write
 from nexting.experiments.prediction import Prediction
@@ -18,7 +19,7 @@ from nexting.experiments.store import open_store
 from nexting.experiments.suites import Suite, named_tasks
 from nexting.tasks.base import Task
 
-PROTOCOLS: list[type[Protocol]] = [Prediction]
+PROTOCOLS: list[type[Protocol]] = [Prediction, Control]
 MAX_NUMBERS = 2**29  # 4 GB of results
 
 
@@ -32,6 +33,7 @@ def sweep(  # type: ignore[misc]
     *,
     features: Any = None,
     steps: int | None = None,
+    episodes: int | None = None,
     burn_in: int = 0,
     seeds: int | Iterable[int] | None = None,
     loss: str = "squared",
@@ -52,9 +54,11 @@ def sweep(  # type: ignore[misc]
         task: A task from `nexting.tasks`, or your own. Lists of them, or a dict of those by name,
             give a `Suite` of results: each task's, and those `across` tasks.
         rules: A rule, lists of them such as `grid` makes, or a dict of those by method name.
+            For a control task, new agents: each run has the task's actions and a seed of its own.
         features: A feature map, a network, a `Standardizer`, or a tuple of a `Standardizer` and
             what follows it. A list of those is swept. By default the inputs themselves.
         steps, burn_in: A run's length (by default a table's), and how many first steps go unscored.
+        episodes: For agents, a run's length in place of `steps`. `burn_in` then counts these.
         seeds: A count or the seeds themselves; by default 30, or 1 for a table in its own order.
         loss: "squared" or "logistic".
         points, watch: The length of a curve, and the weights whose step sizes are recorded along
@@ -85,7 +89,11 @@ def sweep(  # type: ignore[misc]
     tasks, formats = named_tasks(task), check_formats(figures)
     shared = {"burn_in": burn_in, "points": points, "watch": tuple(_listed("watch", watch))}
     shared |= {"loss": loss, "backend": backend, "precision": precision, "device": device}
-    jobs = _jobs(tasks, gather(rules, features), seeds, steps, shared)
+    if episodes is not None:
+        check_whole("episodes", episodes, 1)
+        if steps is not None:
+            raise InputError("A sweep counts steps or episodes, not both.")
+    jobs = _jobs(tasks, gather(rules, features), seeds, episodes or steps, bool(episodes), shared)
     if client is None:
         jobs[0].protocol.device_name()  # which says now if there is no such device
 
@@ -106,6 +114,7 @@ def _jobs(
     candidates: Sequence[Candidate],
     seeds: int | Iterable[int] | None,
     steps: int | None,
+    by_episode: bool,
     shared: dict[str, Any],
 ) -> list[Job]:
     """A job for each task, once nothing is left that would stop its runs."""
@@ -115,6 +124,7 @@ def _jobs(
             kind = next((each for each in PROTOCOLS if isinstance(task, each.tasks)), None)
             if kind is None:
                 raise InputError(f"task must be a task, such as SignFlips(), not {task!r}.")
+            kind = EpisodicControl if by_episode else kind
             protocols.append(
                 kind(task=task, steps=task.length if steps is None else steps, **shared)
             )

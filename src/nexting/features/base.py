@@ -8,6 +8,7 @@ import numpy as np
 
 from nexting.compiler.sparse import Floats, SparseRows
 from nexting.errors import InputError
+from nexting.features.compiled import CompiledMap
 from nexting.rules.settings import CheckedSettings
 
 
@@ -60,6 +61,13 @@ class FeatureMap(CheckedSettings):
                 f"not {features.shape}."
             )
         return features.trimmed(name) if isinstance(features, SparseRows) else features
+
+    def compiled(self) -> CompiledMap | None:
+        """The same map for kernels to call, unless any of it is the user's own Python."""
+        return self._compiled() if type(self).__module__.startswith("nexting.") else None
+
+    def _compiled(self) -> CompiledMap | None:
+        return None
 
     def step_sizes(self, step_size: float) -> Floats:
         """One step size for each feature, for a rule's `step_size`. Only `Fourier` scales them."""

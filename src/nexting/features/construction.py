@@ -13,6 +13,7 @@ from nexting.compiler.jit import inline, kernel
 from nexting.compiler.sparse import Floats, Indices, SparseRows
 from nexting.errors import InputError, whole
 from nexting.features.base import FeatureMap
+from nexting.features.compiled import CompiledColumns, CompiledMap, CompiledParts
 from nexting.features.settings import column_numbers
 
 
@@ -80,6 +81,9 @@ class Identity(Construction):
             raise self._refuse(X, row)
         return features
 
+    def _compiled(self) -> CompiledMap:
+        return CompiledMap(self.width)
+
 
 @dataclass(frozen=True)
 class OnColumns(Construction):
@@ -112,6 +116,10 @@ class OnColumns(Construction):
 
     def build(self, X: Floats) -> Floats | SparseRows:
         return self.features.build(X.take(self._columns, axis=1))
+
+    def _compiled(self) -> CompiledMap | None:
+        part = self.features.compiled()
+        return part and CompiledColumns(part, self._columns)
 
     def step_sizes(self, step_size: float) -> Floats:
         return self.features.step_sizes(step_size)
@@ -146,6 +154,10 @@ class Concatenate(Construction):
         if len(dense) == len(blocks):
             return np.concatenate(dense, axis=1)
         return _side_by_side([_compressed(block) for block in blocks], self.width)
+
+    def _compiled(self) -> CompiledMap | None:
+        parts = [compiled for part in self.parts if (compiled := part.compiled())]
+        return CompiledParts(parts) if len(parts) == len(self.parts) else None
 
     def step_sizes(self, step_size: float) -> Floats:
         return np.concatenate([part.step_sizes(step_size) for part in self.parts])

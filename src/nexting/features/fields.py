@@ -14,8 +14,10 @@ import numpy as np
 from nexting.compiler.jit import inline, kernel
 from nexting.compiler.sparse import Floats, Indices, SparseRows
 from nexting.errors import InputError, whole
+from nexting.features.compiled import CompiledMap
 from nexting.features.construction import Construction, binary_rows, is_finite
 from nexting.features.settings import Numbers, box, each_input, numbers
+from nexting.state import array
 
 MAX_CENTERS = 2**20
 
@@ -114,6 +116,12 @@ class CoarseCoding(_Fields):
             indices = np.resize(indices, 2 * indices.size)
         return binary_rows(starts, indices[: starts[rows]], self.width)
 
+    def _compiled(self) -> CompiledMap:
+        compiled = CompiledCover(self.width, self.width)
+        compiled.geometry = self._geometry
+        compiled.allocate()
+        return compiled
+
 
 @dataclass(frozen=True)
 class RadialBasis(_Fields):
@@ -137,6 +145,32 @@ class RadialBasis(_Fields):
         if (row := _gaussians(X, self._geometry, bool(self.normalize), features)) < len(X):
             raise self._refuse(X, row)
         return features
+
+    def _compiled(self) -> CompiledMap:
+        compiled = CompiledGaussians(self.width)
+        compiled.geometry, compiled.normalize = self._geometry, self.normalize
+        return compiled
+
+
+class CompiledCover(CompiledMap):
+    geometry: Floats = array("inputs", "columns")
+    distances: Floats = array("width")
+    starts: Indices = array(2, dtype=np.int64)
+
+    def encode(self, x: Floats) -> int:
+        _cover(self.as_rows(x)[0], 0, self.geometry, self.distances, self.starts, self.indices)
+        return int(self.starts[1])
+
+
+class CompiledGaussians(CompiledMap):
+    normalize: bool
+    geometry: Floats = array("inputs", "columns")
+
+    def encode(self, x: Floats) -> int:
+        X, features = self.as_rows(x)
+        if not _gaussians(X, self.geometry, self.normalize, features):
+            self.values[0] = math.nan  # too far from every centre to tell which is nearest
+        return self.width
 
 
 @inline

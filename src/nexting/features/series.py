@@ -15,8 +15,10 @@ from numpy.typing import NDArray
 from nexting.compiler.jit import kernel
 from nexting.compiler.sparse import Floats, Indices
 from nexting.errors import InputError, whole
+from nexting.features.compiled import CompiledMap
 from nexting.features.construction import Construction, is_finite
 from nexting.features.settings import Numbers, box
+from nexting.state import array
 
 MAX_WIDTH = 2**20
 
@@ -97,6 +99,9 @@ class Polynomial(_Series):
             raise self._refuse(X, row)
         return features
 
+    def _compiled(self) -> CompiledMap:
+        return CompiledPowers(self._box, self._lineage)
+
 
 @dataclass(frozen=True)
 class Fourier(_Series):
@@ -121,10 +126,37 @@ class Fourier(_Series):
             raise self._refuse(X, row)
         return features
 
+    def _compiled(self) -> CompiledMap:
+        return CompiledCosines(self._box, self._lineage)
+
     def step_sizes(self, step_size: float) -> Floats:
         """α / ‖c_i‖, and α for the constant (Konidaris, Osentoski and Thomas 2011)."""
         lengths = np.linalg.norm(self.coefficients, axis=1)
         return np.asarray(step_size / lengths.clip(min=1.0), np.float64)
+
+
+class _CompiledSeries(CompiledMap):
+    box: Floats = array(2, "inputs")
+    lineage: NDArray[np.uint32] = array("width", 2, dtype=np.uint32)
+    scratch: Floats = array("scratch")
+
+    def __init__(self, box: Floats, lineage: NDArray[np.uint32]) -> None:
+        super().__init__(len(lineage))
+        self.box, self.lineage, self.scratch = box, lineage, np.zeros(len(lineage) + box.size)
+
+
+class CompiledPowers(_CompiledSeries):
+    def encode(self, x: Floats) -> int:
+        X, features = self.as_rows(x)
+        _powers(X, self.box, self.lineage, self.scratch, features)
+        return self.width
+
+
+class CompiledCosines(_CompiledSeries):
+    def encode(self, x: Floats) -> int:
+        X, features = self.as_rows(x)
+        _cosines(X, self.box, self.lineage, self.scratch, features)
+        return self.width
 
 
 @kernel

@@ -13,8 +13,10 @@ from nexting.compiler.hashing import GOLDEN, mix_high_bits
 from nexting.compiler.jit import inline, kernel
 from nexting.compiler.sparse import Floats, Indices, SparseRows
 from nexting.errors import InputError, whole
+from nexting.features.compiled import CompiledMap
 from nexting.features.construction import Construction, binary_rows, is_finite
 from nexting.features.settings import Numbers, box, column_numbers, each_input
+from nexting.state import array
 
 MAX_WIDTH = 2**27  # a gigabyte for each number that a rule keeps for a weight
 MAX_TILES = 2**20
@@ -101,6 +103,12 @@ class TileCoding(Construction):
             raise self._refuse(X, row)
         return binary_rows(np.arange(0, indices.size + 1, self.active), indices, self.width)
 
+    def _compiled(self) -> CompiledMap:
+        compiled = CompiledTiles(self.width, self.active)
+        compiled.axes, compiled.offsets, compiled.bounds = self._tables
+        compiled.is_hashed = self.size is not None
+        return compiled
+
     @cached_property
     def _subsets(self) -> Sequence[Sequence[int]]:
         return self.subsets or [range(self.inputs)]
@@ -174,6 +182,21 @@ class StateAggregation(Construction):
 
     def build(self, X: Floats) -> SparseRows:
         return self._tiling.build(X)
+
+    def _compiled(self) -> CompiledMap | None:
+        return self._tiling.compiled()
+
+
+class CompiledTiles(CompiledMap):
+    is_hashed: bool
+    axes: Any = array("axes", dtype=_AXIS)
+    offsets: Indices = array("axes", "tilings", dtype=np.int64)
+    bounds: Indices = array("bounds", dtype=np.int64)
+
+    def encode(self, x: Floats) -> int:
+        X, _ = self.as_rows(x)
+        _find_tiles(X, self.axes, self.offsets, self.bounds, self.is_hashed, self.indices)
+        return self.indices.size
 
 
 @inline

@@ -7,8 +7,9 @@ import numpy as np
 
 from nexting.compiler.sparse import Floats
 from nexting.errors import InputError, whole
+from nexting.learners.choice import traces_for
 from nexting.learners.inputs import Features, floats
-from nexting.learners.value import ValueLearner, traces_for
+from nexting.learners.value import ValueLearner
 from nexting.learners.weights import Weights
 from nexting.rules.compiled import needs_only_targets
 from nexting.rules.contract import Rule

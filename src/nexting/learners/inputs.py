@@ -114,7 +114,7 @@ class Inputs:
                 return _sparse_row(x)
             if isinstance(x, Sparse | SparseRows) or hasattr(x, "tocsr"):
                 return _only_row(self._features(self._batch_of(x)))
-            x = self._vector(x)
+            x = self.vector(x)
         if self.map is None and self.layout != "sparse":
             return x
         return _only_row(self._features(x[None] if x.size == self.size else self._batch_of(x)))
@@ -139,7 +139,7 @@ class Inputs:
                 checked(batch, batch.width, "x[{}]", self.largest)
                 batch = SparseRows.from_scipy(x.reshape(1, -1))
         else:
-            batch = self._vector(x)[None]
+            batch = self.vector(x)[None]
         return checked(batch, self.size, "x", self.largest)
 
     def many(self, X: Any) -> Batch:
@@ -194,7 +194,7 @@ class Inputs:
         for span in spans if self.map else ():
             self.features(X, span)
 
-    def _vector(self, x: Any) -> Floats:
+    def vector(self, x: Any) -> Floats:
         vector = floats(x, "x")
         if vector.ndim > 1:
             raise InputError(f"x must be one example, a 1-D array, but has shape {vector.shape}.")

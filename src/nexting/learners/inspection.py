@@ -58,7 +58,8 @@ class Inspectable:
     def weights(self, values: Any) -> None:
         with self.access.writing():
             limit, shape = self.inputs.largest_target, self.weights.shape
-            values = numbers(values, "weights", shape, -limit, limit).reshape(-1, shape[-1])
+            values = numbers(values, "weights", shape, -limit, limit)
+            values = values.reshape(-1, self.core.width)
             if np.abs(values).sum(axis=1).max() >= TOO_LARGE:
                 raise InputError(f"The sizes of the weights must add up to under {TOO_LARGE:g}.")
             self.core.set_values(values)

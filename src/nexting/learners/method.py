@@ -22,7 +22,11 @@ class Method(Generic):
 
     which sets `values` for x from before learning, and returns one of the three outcomes above. The
     last three arguments are numbers, or arrays with one for each prediction. After FULL, nothing
-    has changed: call `grow`, and then again.
+    has changed: call `grow`, and then again. For a single prediction,
+
+        criticize(x, reward, discount)
+
+    is `arrive`, and also returns the one-step TD error from before learning.
     """
 
     core: Weights
@@ -41,6 +45,8 @@ class Method(Generic):
 
         def arrive(self, x: Row, rewards: Any, discounts: Any, ratios: Any) -> int: ...
 
+        def criticize(self, x: Row, reward: float, discount: float) -> tuple[int, float]: ...
+
     @inline
     def accepts(self, rewards: Any, discounts: Any, ratios: Any) -> bool:
         core, is_sound = self.core, True
@@ -51,6 +57,15 @@ class Method(Generic):
             is_sound &= ratio == 1 or (self.takes_ratios and 0 <= ratio <= core.largest_target)
             is_sound &= not core.logistic or (reward >= 0 and reward + discount <= 1)
         return is_sound
+
+    @inline
+    def is_full(self) -> bool:
+        """Whether it must `grow` before another state can arrive."""
+        return False
+
+    @inline
+    def clear_trace(self, feature: int) -> None:
+        """That of one weight of the first prediction, if it keeps any."""
 
     @property
     def held(self) -> int:

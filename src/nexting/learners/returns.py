@@ -47,7 +47,7 @@ class Returns(Method):
     @inline
     def arrive(self, x: Row, rewards: Any, discounts: Any, ratios: Any) -> int:
         core, wrap, newest = self.core, len(self.followed) - 1, self.count
-        if newest - self.oldest > wrap or not _fits(x, self):
+        if self.is_full() or not _fits(x, self):
             return FULL
         f, rule = core.approximators[0], core.rules[0]
         state = f.advance(rule.rows[0], x, f.memory)
@@ -67,6 +67,16 @@ class Returns(Method):
         return DIVERGED if math.isnan(core.learn(oldest, target)) else LEARNED
 
     @inline
+    def criticize(self, x: Row, reward: float, discount: float) -> tuple[int, float]:
+        left = self.value_of(_state_at(x, self, (self.count - 1) & (len(self.followed) - 1))[0])
+        outcome = self.arrive(x, reward, discount, 1.0)
+        return outcome, reward + discount * self.values[0] - left
+
+    @inline
+    def is_full(self) -> bool:
+        return self.count - self.oldest >= len(self.followed)
+
+    @inline
     def value_of(self, state: Row) -> float:
         core, f = self.core, self.core.approximators[0]
         f.forward(core.rules[0].rows[0], state, f.scratch[1], core.outputs, NO_DROPOUT)
@@ -80,6 +90,7 @@ class Returns(Method):
         waiting, followed = self._waiting()
         self._hold(as_sparse(waiting), followed)
 
+    @inline
     def end_episode(self, like: Row) -> bool:
         is_stable = self.count - self.oldest < 2 or finish(self, like)
         self.oldest = self.count

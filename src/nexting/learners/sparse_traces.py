@@ -64,19 +64,38 @@ class SparseTraces(Traces):
             core.outputs[k] = dot(w, previous[: live.count])
             live.forward(w, x, w, self.values[k:], NO_DROPOUT)
             is_stable &= self.update(k, previous, live.arriving, rewards, discounts, ratios)
+        self.age(largest_of(discounts), largest_of(ratios))
+        return LEARNED if is_stable else DIVERGED
+
+    @inline
+    def follow(self, x: Row, error: float, discount: float) -> bool:
+        self.live.admit(x, self.previous[0])
+        self.live.rearrange(self.core.rules[0])
+        is_stable = self.update_by(self.live.arriving, error, discount)
+        self.age(discount, 1.0)
+        return is_stable
+
+    @inline
+    def age(self, discount: float, ratio: float) -> None:
         # By the discount of the step before, since a rule may read a trace before it decays it.
         decay = self.rate * (self.last_discount if self.by_discount else 1.0)
-        live.age(previous, decay * max(largest_of(ratios), 0.0 if self.by_ratio else 1.0))
-        self.last_discount, self.has_begun = largest_of(discounts) * self.has_begun, True
-        return LEARNED if is_stable else DIVERGED
+        self.live.age(self.previous[0], decay * max(ratio, 0.0 if self.by_ratio else 1.0))
+        self.last_discount, self.has_begun = discount * self.has_begun, True
 
     @inline
     def columns(self) -> int:
         return self.live.count
 
+    @inline
     def end_episode(self, like: Row) -> bool:
         self.previous[0, : self.live.count] = 0
-        return super().end_episode(like)
+        self.clear_traces()
+        return True
+
+    @inline
+    def clear_trace(self, feature: int) -> None:
+        column = self.live.columns[feature]
+        self.core.rules[0].clear_traces(column, column + 1)
 
     def _twin(self) -> Self:
         twin = super()._twin()

@@ -66,6 +66,26 @@ class Traces(Method):
         return LEARNED if is_stable else DIVERGED
 
     @inline
+    def criticize(self, x: Row, reward: float, discount: float) -> tuple[int, float]:
+        outcome = self.arrive(x, reward, discount, 1.0)
+        return outcome, reward + discount * self.values[0] - self.core.outputs[0]
+
+    @inline
+    def follow(self, x: Row, error: float, discount: float) -> bool:
+        """As an actor does: learn from a critic's error for leaving x. False on divergence."""
+        f, rule = self.core.approximators[0], self.core.rules[0]
+        f.forward(rule.rows[0], x, f.scratch[0], self.core.outputs, rule.updates)
+        gradient = f.gradient(rule.rows[0], x, f.scratch[0], self.core.slopes, f.gradients[0])
+        is_stable = self.update_by(gradient, error, discount)
+        self.core.renew(0, 1)
+        return is_stable
+
+    @inline
+    def update_by(self, x: Floats, error: float, discount: float) -> bool:
+        self.has_begun, self.core.outputs[0], self.values[0] = True, 0.0, 0.0
+        return self.update(0, x, x, error, discount, 1.0)
+
+    @inline
     def gradients(self, f: Any, w: Floats, previous: Row, state: Row) -> tuple[Floats, Floats]:
         """x and next_x, as far as the rule reads them, after both states' forward passes."""
         x, next_x, slopes = f.gradients[0], f.gradients[1], self.core.slopes
@@ -109,14 +129,23 @@ class Traces(Method):
             state.rows[row, :columns] for state in self.core.rules for row in state.compiled.traces
         ]
 
+    @inline
     def end_episode(self, like: Row) -> bool:
-        for trace in self.trace_views():
-            trace[:] = 0
-        for state in self.core.rules:
-            for name in set(state.rule.traces).intersection(state.compiled.shared):
-                state.fields()[name][...] = 0
-        self.has_begun = False
+        self.clear_traces()
         return True
+
+    @inline
+    def clear_traces(self) -> None:
+        for k in range(len(self.core.rules)):
+            rule = self.core.rules[k]
+            rule.clear_traces(0, self.columns())
+            for place in rule.compiled.shared_traces:
+                rule.settings[place] = 0.0
+        self.has_begun = False
+
+    @inline
+    def clear_trace(self, feature: int) -> None:
+        self.core.rules[0].clear_traces(feature, feature + 1)
 
     def shares(self) -> list[Self]:
         core, count = self.core, len(self.core.approximators)

@@ -13,15 +13,13 @@ from nexting.compiler.jit import uninterrupted
 from nexting.compiler.rows import Row, Rows
 from nexting.compiler.sparse import Floats
 from nexting.errors import InputError
+from nexting.learners.choice import for_sparse_rows, method_for, restored
 from nexting.learners.inputs import Batch, Features, floats, number, numbers
 from nexting.learners.inspection import Loss
 from nexting.learners.learner import Learner, is_logistic
 from nexting.learners.method import Method, step_one, step_rows
 from nexting.learners.returns import Returns
-from nexting.learners.sparse_traces import SparseTraces
-from nexting.learners.traces import SharedTargets, SharedTraces, Traces
-from nexting.learners.weights import Weights
-from nexting.rules.compiled import needs_only_targets
+from nexting.learners.traces import Traces
 from nexting.rules.contract import Rule
 from nexting.rules.returns import MonteCarlo, NStepTD
 
@@ -57,10 +55,7 @@ class ValueLearner(Learner):
         """Have a method for rows in this layout."""
         if type(rows) is tuple and self.inputs.layout != "sparse":
             with uninterrupted():
-                if isinstance(self.method, Returns):
-                    self.method.hold_sparse_rows()
-                else:
-                    self.method = SparseTraces.taking_over(self.method)
+                self.method = for_sparse_rows(self.method)
                 self._adopt(self.core)
 
     def _convert_and_step(self, x: Any, signals: Any, value: float = math.inf) -> float:
@@ -145,20 +140,7 @@ class ValueLearner(Learner):
 
     def _set_state(self, saved: dict[str, Any]) -> None:
         super()._set_state(saved)
-        kept = saved["method"]
-        self.method = Returns(self.core, kept["n"]) if "n" in kept else traces_for(self.core)
-        self.method.restore(kept)
-        # A rule of the user's may have been changed, so that it now needs every weight.
-        if isinstance(self.method, Traces) and "live" in kept and self.inputs.layout != "dense":
-            self.method = SparseTraces(self.method, kept["live"], kept["life"])
-
-
-def traces_for(core: Weights) -> Traces:
-    if (outputs := core.approximators[0].outputs) == 1:
-        return Traces(core)
-    if len(core.rules) not in (1, outputs):
-        raise InputError(f"There are {len(core.rules)} predictions, but {outputs} outputs.")
-    return SharedTargets(core) if len(core.rules) == 1 else SharedTraces(core)
+        self.method = restored(self.core, saved["method"])
 
 
 class ValueFunction(ValueLearner):
@@ -190,15 +172,8 @@ class ValueFunction(ValueLearner):
     ) -> None:
         if getattr(features, "outputs", 1) != 1:
             raise InputError("A ValueFunction has one output. For several, use nx.Horde.")
-        waits = isinstance(rule, MonteCarlo | NStepTD)
-        inner: Any = getattr(rule, "rule", rule) if waits else rule
-        supervised = waits or needs_only_targets(inner)  # with no trace to keep, this is quicker
-        if is_logistic(loss) and not supervised:
-            raise InputError("Logistic loss needs MonteCarlo, NStepTD or a supervised rule.")
-        core = Weights([inner], features, logistic=is_logistic(loss), supervised=supervised)
-        super().__init__(rule, core, record_every)
-        n = getattr(rule, "n", None) if waits else 1
-        self.method = Returns(core, n) if supervised else Traces(core)
+        self.method = method_for(rule, features, is_logistic(loss))
+        super().__init__(rule, self.method.core, record_every)
 
     def step(self, x: Any, reward: float, discount: float, ratio: float = 1.0) -> float:
         """x has arrived, with this reward and discount. Returns its value from before learning.

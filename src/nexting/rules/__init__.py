@@ -12,6 +12,7 @@ from nexting.compiler.arithmetic import (
     where,
 )
 from nexting.rules.adam import Adam
+from nexting.rules.adamax import AdaMax
 from nexting.rules.autok1 import AutoK1
 from nexting.rules.autostep import Autostep
 from nexting.rules.autotidbd import AutoTIDBD
@@ -40,8 +41,8 @@ from nexting.rules.upgd import UPGD
 
 __all__ = [
     "GTD2", "IDBD", "K1", "LMS", "LSTD", "NLMS", "RLS", "TD", "TDC", "TDRC", "TIDBD", "UPGD",
-    "Adam", "AutoK1", "AutoTIDBD", "Autostep", "DiagonalKalman", "DifferentialTD", "EmphaticTD",
-    "Kalman", "MonteCarlo", "NStepTD", "ObGD", "Rule", "SwiftTD", "TrueOnlineTD", "built_in", "exp",
-    "largest", "log", "maximum", "minimum", "named", "normal", "rule_class", "skips_inactive",
-    "sqrt", "total", "where",
+    "AdaMax", "Adam", "AutoK1", "AutoTIDBD", "Autostep", "DiagonalKalman", "DifferentialTD",
+    "EmphaticTD", "Kalman", "MonteCarlo", "NStepTD", "ObGD", "Rule", "SwiftTD", "TrueOnlineTD",
+    "built_in", "exp", "largest", "log", "maximum", "minimum", "named", "normal", "rule_class",
+    "skips_inactive", "sqrt", "total", "where",
 ]  # fmt: skip

@@ -35,6 +35,7 @@ class CompiledRule(Struct):
     used: Indices = array("used rows", dtype=np.int64)  # those that a step reads or changes
     changed: Indices = array("changed rows", dtype=np.int64)
     traces: Indices = array("trace rows", dtype=np.int64)
+    shared_traces: Indices = array("shared traces", dtype=np.int64)  # their places in `settings`
 
     settings: Floats  # the shared numbers as they start, and then the constants
     names: tuple[str, ...]  # of the first rows
@@ -47,6 +48,7 @@ class CompiledRule(Struct):
         rows = np.broadcast_arrays(*fields.values(), *further_rows)
         self.names, self.initial = tuple(fields), np.array(rows, np.float64).reshape(len(rows), -1)
         self.traces = np.flatnonzero([name in rule.traces for name in fields])
+        self.shared_traces = np.zeros(0, np.int64)
 
 
 def compile_rule(rule: Rule, width: int, **options: Any) -> CompiledRule:
@@ -79,6 +81,7 @@ def _compile(rule: Rule, width: int, dtype: str = "float64", **options: Any) -> 
     compiled = CompiledRule(rule, fields, vectors)
     compiled.address, compiled.height = compile_program(program, dtype).address, plan(program).rows
     compiled.settings, compiled.shared = np.r_[[*shared.values()], constants], tuple(shared)
+    compiled.shared_traces = np.flatnonzero([name in rule.traces for name in shared])
     settings = range(len(fields), len(compiled.initial))
     compiled.used = np.array(sorted({0, *program.changed, *program.fields_read, *settings}))
     compiled.changed = np.array(program.changed, np.int64)

@@ -26,7 +26,7 @@ LIMITS: dict[str, tuple[str, Callable[[Any], Any]]] = {
     **dict.fromkeys(["halve_after", "max_rate", "min_step_size", "noise"], _POSITIVE),
     **dict.fromkeys(["regularization", "timescale", "variance", "caution", "epsilon"], _POSITIVE),
     **dict.fromkeys(["forgetting", "step_size_decay"], _RATE),
-    **dict.fromkeys(["mean_decay", "square_decay", "utility_decay"], _MEMORY),
+    **dict.fromkeys(["mean_decay", "square_decay", "peak_decay", "utility_decay"], _MEMORY),
     **dict.fromkeys(["trace_decay", "replacement_rate"], _FRACTION),
     "weight_decay": _NOT_NEGATIVE,
 }
@@ -40,7 +40,7 @@ SYNONYMS = {
     **dict.fromkeys(["perturbation", "radius"], ("sigma", "σ")),
     "correction_decay": ("beta", "β"),
     "mean_decay": ("beta1", "b1", "betas"),
-    "square_decay": ("beta2", "b2"),
+    **dict.fromkeys(["square_decay", "peak_decay"], ("beta2", "b2")),
     "caution": ("kappa", "κ"),
     "timescale": ("tau", "τ"),
     "discount": ("gamma", "γ"),

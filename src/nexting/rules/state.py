@@ -112,6 +112,12 @@ class AnyRuleState(Struct):
             entry = initial[-1, column] if i == j else 0.0
             rows[self.matrix_at + i, j] = rows[self.matrix_at + j, i] = entry
 
+    @inline
+    def clear_traces(self, first: int, end: int) -> None:
+        """Those of the weights in these columns."""
+        for row in self.compiled.traces:
+            self.rows[row, first:end] = 0.0
+
     def fields(self) -> dict[str, Floats]:
         """A view of each field and shared number by name, and of the `_matrix` if there is one."""
         views = {name: self.rows[row, : self.width] for row, name in enumerate(self.names)}

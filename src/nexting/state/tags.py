@@ -2,6 +2,7 @@
 
 CLASSES = {
     # rules
+    "AdaMax": "nexting.rules.adamax:AdaMax",
     "Adam": "nexting.rules.adam:Adam",
     "AutoK1": "nexting.rules.autok1:AutoK1",
     "AutoTIDBD": "nexting.rules.autotidbd:AutoTIDBD",
@@ -52,6 +53,12 @@ CLASSES = {
     "Linear": "nexting.learners.linear:Linear",
     "ValueFunction": "nexting.learners.value:ValueFunction",
     "Weights": "nexting.learners.weights:Weights",
+    # control
+    "ActorCritic": "nexting.control.actor_critic:ActorCritic",
+    "Agent": "nexting.control.agent:Agent",
+    "Projected": "nexting.approximators.projection:Projected",
+    "QLearning": "nexting.control.action_values:QLearning",
+    "Sarsa": "nexting.control.action_values:Sarsa",
     # models
     "Anticipator": "nexting.models.anticipator:Anticipator",
     "Classifier": "nexting.models.classifier:Classifier",

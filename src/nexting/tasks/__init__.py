@@ -1,8 +1,11 @@
 """Generated streams and Markov reward processes, with known answers."""
 
+from nexting.tasks.access_control import AccessControl
 from nexting.tasks.base import SupervisedTask, ValueTask
 from nexting.tasks.blocks import Examples, OffPolicyTransitions, Transitions
 from nexting.tasks.conditioning import TraceConditioning
+from nexting.tasks.control import ControlTask
+from nexting.tasks.gymnasium import Gymnasium
 from nexting.tasks.linear import (
     AbruptChange,
     CyclicChange,
@@ -12,6 +15,7 @@ from nexting.tasks.linear import (
     SignFlips,
 )
 from nexting.tasks.markov import MarkovRewardProcess
+from nexting.tasks.mountain_car import MountainCar
 from nexting.tasks.nonlinear import DriftingRidges
 from nexting.tasks.off_policy import Baird, Collision, OffPolicyProcess
 from nexting.tasks.rate_tracking import NoisyRateTracking
@@ -22,16 +26,20 @@ from nexting.tasks.walks import BoyanChain, ContinuingWalk, RandomWalk
 
 __all__ = [
     "AbruptChange",
+    "AccessControl",
     "Baird",
     "BoyanChain",
     "Collision",
     "ContinuingWalk",
+    "ControlTask",
     "CyclicChange",
     "DriftingRidges",
     "DriftingScales",
     "Examples",
+    "Gymnasium",
     "LinearTask",
     "MarkovRewardProcess",
+    "MountainCar",
     "NoisyRateTracking",
     "OffPolicyProcess",
     "OffPolicyTransitions",
