@@ -14,9 +14,12 @@ def checkout(monkeypatch):
 
 
 def test_the_gpu_benchmarks_ways_agree_with_the_cpu():
-    gpu, size = import_module("benchmarks.gpu"), (np.array([0.001, 0.005]), 2, 100)
-    for way in gpu.ways("float64").values():
-        assert way(*size) == pytest.approx(gpu.shipped(*size))
+    gpu = import_module("benchmarks.gpu")
+    for work in gpu.WORKS.values():
+        size = work, np.array([0.001, 0.005]), 2, 100
+        for way in gpu.ways("float64", unrolls=[2]).values():
+            assert way(*size) == pytest.approx(gpu.shipped(*size))
+    gpu.streams_alone("float32", 2, 100)
 
 
 def test_every_case_can_be_imported():

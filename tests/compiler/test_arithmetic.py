@@ -119,7 +119,8 @@ def test_every_rules_loop_is_vectorised(name, monkeypatch, tmp_path):
     monkeypatch.setenv("NEXTING_CACHE_DIR", str(tmp_path))  # cached code cannot be inspected
     step = compile_program.__wrapped__(trace(built_in()[name](), 8).program)
     multiplications = re.findall(
-        r"= fmul (?:contract )?(\S+)", step.compiled.library.get_llvm_str()
+        r"= (?:fmul|.*call(?= .*@llvm\.fm(?:a|uladd)\.)) (\S+)",
+        step.compiled.library.get_llvm_str(),
     )
     assert multiplications.count("<8") > multiplications.count("double")
     packed = r"\b(v?(mul|fmadd\d*)pd|fm(ul|la)\S*\s+v\d+)"  # x86 or Arm

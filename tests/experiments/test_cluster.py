@@ -34,7 +34,7 @@ def test_the_command_runs_on_a_scheduler(cluster, tmp_path, monkeypatch):
     rules = '[{name = "IDBD"}, {name = "own_delta:Delta"}]'  # which the workers cannot import
     spec.write_text(f'steps = 500\nseeds = 4\ntask.name = "SignFlips"\nrules = {rules}')
     assert run(["sweep", str(spec), "--out", str(tmp_path / "here")]) == 0
-    monkeypatch.setattr("nexting.experiments.numba_backend._run_seed", None)  # not in the workers
+    monkeypatch.setattr("nexting.experiments.numba_backend._run_seeds", None)  # not in the workers
     address = cluster.scheduler_address
     assert run(["sweep", str(spec), "--out", str(tmp_path / "there"), "--scheduler", address]) == 0
     assert (tmp_path / "there/runs.csv").read_text() == (tmp_path / "here/runs.csv").read_text()

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nexting.compiler.arithmetic import Tape, exp, sqrt, total, where
-from nexting.compiler.passes import plan
+from nexting.compiler.plans import plan
 from nexting.compiler.program import Program
 from nexting.compiler.sparse import Floats
 from nexting.compiler.step import compile_program
@@ -88,12 +88,17 @@ class Hidden(NamedTuple):
         return s._replace(delta=delta)
 
 
-@cache
-def compile_pass(hidden: Hidden, name: str, dtype: str) -> tuple[int, Floats, int]:
-    """The step for "forward" or "backward": its address, its constants and the rows it needs."""
+def trace_pass(hidden: Hidden, name: str) -> tuple[Program, Floats]:
+    """The program for "forward" or "backward", and its constants."""
     tape = Tape()
     unit: Any = Unit(*(tape.leaf("field", row) for row in range(len(Unit._fields))))
     with tape.recording():
         new = getattr(hidden, name)(unit, tape.leaf("signal", "share"))
-    program = Program.of(tape, new, signals=("share",))
-    return compile_program(program, dtype).address, np.array(tape.constants), plan(program).rows
+    return Program.of(tape, new, signals=("share",)), np.array(tape.constants)
+
+
+@cache
+def compile_pass(hidden: Hidden, name: str, dtype: str) -> tuple[int, Floats, int]:
+    """Its step's address, its constants and the rows it needs."""
+    program, constants = trace_pass(hidden, name)
+    return compile_program(program, dtype).address, constants, plan(program).rows

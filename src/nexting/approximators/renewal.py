@@ -11,7 +11,7 @@ import numpy as np
 from nexting.compiler.arithmetic import Node, Tape, total
 from nexting.compiler.jit import inline
 from nexting.compiler.native import call
-from nexting.compiler.passes import plan
+from nexting.compiler.plans import plan
 from nexting.compiler.program import Program
 from nexting.compiler.simd import copy
 from nexting.compiler.sparse import Floats
@@ -82,6 +82,31 @@ def renewal_of(setting: Any, default: type[Renewal]) -> Renewal | None:
     return default(float(setting)) if setting else None
 
 
+def trace_renewal(renewal: Renewal) -> tuple[Program, Floats, Any, set[str]]:
+    """Its program, that one's constants, a new unit's state, and what its update asks for.
+
+    The fields are `MEASURES` and then the state. The shared number is the replacements due.
+    """
+    require_fields(renewal)
+    tape, initial = Tape(), renewal.initial()
+    if getattr(initial, "_fields", ())[:1] != ("utility",) or not hasattr(renewal, "update"):
+        raise InputError(
+            f"{type(renewal).__name__} needs an `update` method, and an `initial` that "
+            "returns a NamedTuple whose first field is `utility`."
+        )
+    rows = [tape.leaf("field", row) for row in range(UTILITY + len(initial))]
+    rows[AGE] += 1
+    offered = {name: Node("field", (), row) for row, name in enumerate(MEASURES)}
+    given = requested(renewal.update, tape, offered | {"t": Node("signal", (), "t")})
+    given |= {"age": rows[AGE]} if "age" in given else {}
+    new = recorded(renewal.update, tape, type(initial)(*rows[UTILITY:]), given)
+    with tape.recording():
+        mature = total(rows[AGE] > renewal.maturity)
+    due = tape.leaf("shared", 0) + renewal.replacement_rate * mature
+    program = Program.of(tape, [*rows[:UTILITY], *new.values()], [due], signals=("t",))
+    return program, np.array(tape.constants), initial, set(given)
+
+
 class Tester(Struct):
     """One layer's units, with a row for each of `MEASURES` and then for each field of the state."""
 
@@ -96,30 +121,13 @@ class Tester(Struct):
     rows: Floats = array("rows", "padded size")
 
     def __init__(self, renewal: Renewal, size: int) -> None:
-        require_fields(renewal)
-        tape, initial = Tape(), renewal.initial()
-        if getattr(initial, "_fields", ())[:1] != ("utility",) or not hasattr(renewal, "update"):
-            raise InputError(
-                f"{type(renewal).__name__} needs an `update` method, and an `initial` that "
-                "returns a NamedTuple whose first field is `utility`."
-            )
-        rows = [tape.leaf("field", row) for row in range(UTILITY + len(initial))]
-        rows[AGE] += 1
-        offered = {name: Node("field", (), row) for row, name in enumerate(MEASURES)}
-        given = requested(renewal.update, tape, offered | {"t": Node("signal", (), "t")})
-        given |= {"age": rows[AGE]} if "age" in given else {}
-        new = recorded(renewal.update, tape, type(initial)(*rows[UTILITY:]), given)
-        with tape.recording():
-            mature = total(rows[AGE] > renewal.maturity)
-        due = tape.leaf("shared", 0) + renewal.replacement_rate * mature
-        program = Program.of(tape, [*rows[:UTILITY], *new.values()], [due], signals=("t",))
-
+        program, constants, initial, asked = trace_renewal(renewal)
         self.size, self.names, self.maturity = size, initial._fields, renewal.maturity
         self.starts_at_median = renewal.starts_at_median
-        self.reads_outgoing, self.reads_incoming = "outgoing" in given, "incoming" in given
-        self.address, self.settings = compile_program(program).address, np.r_[0.0, tape.constants]
+        self.reads_outgoing, self.reads_incoming = "outgoing" in asked, "incoming" in asked
+        self.address, self.settings = compile_program(program).address, np.r_[0.0, constants]
         self.initial, self.rows = np.array(initial, np.float64), padded(plan(program).rows, size)
-        self.rows[UTILITY : len(rows), :size] = self.initial[:, None]
+        self.rows[UTILITY : UTILITY + len(initial), :size] = self.initial[:, None]
 
     @inline
     def update(self, t: int) -> int:

@@ -81,6 +81,10 @@ class ThresholdUnits(Architecture):
     def initial_weights(self) -> Floats:
         return np.zeros(self.width)
 
+    def initial_signs(self) -> Indices:
+        """The units' weights, with a column for each unit."""
+        return np.random.default_rng(self.seed).choice([-1, 1], (self.inputs, self.units))
+
     def groups(self) -> tuple[Indices, Indices]:
         return self.readout.groups()
 
@@ -109,7 +113,7 @@ class ThresholdLayer(Approximator):
         self.product = products.product("float32").address
         self.matches_needed = settings.threshold * inputs
         self.signs = padded(inputs + 1, units, dtype=np.float32)
-        signs = np.random.default_rng(settings.seed).choice([-1, 1], (inputs, units))
+        signs = settings.initial_signs()
         self.signs[:, :units] = [*signs, (signs < 0).sum(axis=0)]
         renewal = renewal_of(settings.renewal, GenerateAndTest)
         scratch = 2 * self.signs.shape[1] + padded_size(inputs + 1)

@@ -61,7 +61,7 @@ class Tape:
     def number(self, value: Any) -> "Symbol":
         if isinstance(value, Symbol):
             return self.apply("where", value, 1.0, 0.0) if value.is_truth else value
-        if np.ndim(value):
+        if type(value) not in (int, float) and np.ndim(value):
             self.vectors.append(np.asarray(value, np.float64))
             return self.add(Node("vector", source=len(self.vectors) - 1))
         self.constants.append(float(value))
@@ -74,7 +74,7 @@ class Tape:
     def apply(self, op: str, *args: Any, source: str = "") -> "Symbol":
         truths = len(args) if op.startswith("logical") else op == "where"
         symbols = [*map(self.truth, args[:truths]), *map(self.number, args[truths:])]
-        return self.add(Node(op, tuple(symbol.index for symbol in symbols), source))
+        return self.add(Node(op, tuple([symbol.index for symbol in symbols]), source))
 
 
 def _operator(op: str, reflected: bool = False) -> Callable[..., Any]:

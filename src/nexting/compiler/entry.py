@@ -10,11 +10,10 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import types
 from numba.extending import NativeValue, intrinsic, models, register_model, unbox
 
-from nexting.compiler.cache import digest, source_digest
-from nexting.compiler.jit import OPTIONS, cached
+from nexting.compiler.jit import brief_kernel
 from nexting.compiler.lanes import DOUBLE, INT32, INT64
 from nexting.compiler.simd import array_at
 from nexting.compiler.structs import Struct
@@ -83,6 +82,4 @@ def entry_point(kernel: Any, struct: Struct, *kinds: Any, is_brief: bool = False
 
 @cache
 def _keeping_gil(kernel: Any) -> Any:
-    function = kernel.py_func
-    compiled = njit(no_cfunc_wrapper=True, **OPTIONS)(function)
-    return cached(compiled, function, digest(source_digest(function.__module__), "GIL"))
+    return brief_kernel(kernel.py_func)

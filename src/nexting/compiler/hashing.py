@@ -25,9 +25,13 @@ def mix(z: np.uint64) -> np.uint64:
 @inline
 def uniform(seed: int, t: int, place: int) -> float:
     """A number in [0, 1) that these three fix, so that there is no generator to save."""
-    z = (np.uint64(seed) << np.uint64(48)) ^ (np.uint64(t) * GOLDEN)
-    z += np.uint64(place) * np.uint64(0xD1B54A32D192ED03)
-    return float(mix(z) >> np.uint64(11)) * 2.0**-53
+    return float(bits53(np.uint64(seed), np.uint64(t), np.uint64(place))) * 2.0**-53
+
+
+@inline
+def bits53(seed: np.uint64, t: np.uint64, place: np.uint64) -> np.uint64:
+    z = ((seed << np.uint64(48)) ^ (t * GOLDEN)) + place * np.uint64(0xD1B54A32D192ED03)
+    return mix(z) >> np.uint64(11)
 
 
 def mix32(z: Any, xor: Any, shift: Any, times: Any, word: Any) -> Any:

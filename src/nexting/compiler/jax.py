@@ -3,7 +3,7 @@
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from nexting.compiler.hashing import mix32
+from nexting.compiler.hashing import bits53, mix32
 from nexting.compiler.program import REDUCTIONS, Program
 from nexting.errors import InputError, require
 
@@ -13,7 +13,7 @@ else:
     jax = require("jax", "jax")
 
 jnp = jax.numpy
-__all__ = ["Leaves", "jax", "jnp", "run"]
+__all__ = ["Leaves", "jax", "jnp", "run", "uniform"]
 
 
 class Leaves(NamedTuple):
@@ -26,7 +26,10 @@ class Leaves(NamedTuple):
 
 
 def run(program: Program, leaves: Leaves, given: dict[str, Any]) -> Leaves:
-    """The next fields and shared numbers, given the inputs and signals by name."""
+    """The next fields and shared numbers, given the inputs and signals by name.
+
+    For a sum over a "unit" or a "layer", that name gives each weight's number among those.
+    """
     values: list[Any] = []
     first = leaves.field[0]
 
@@ -40,10 +43,13 @@ def run(program: Program, leaves: Leaves, given: dict[str, Any]) -> Leaves:
         elif op in Leaves._fields:
             values.append(getattr(leaves, op)[source])
         elif op in REDUCTIONS:
-            if source:
+            terms = if_active(operands[0], jnp.full_like(first, 0 if op == "sum" else -jnp.inf))
+            if not source:
+                values.append(getattr(jnp, op)(terms, axis=0))
+            elif (groups := given.get(str(source))) is None:
                 raise InputError(f"JAX does not know which weights make a {source} to sum over.")
-            neutral = jnp.full_like(first, 0 if op == "sum" else -jnp.inf)
-            values.append(getattr(jnp, op)(if_active(operands[0], neutral), axis=0))
+            else:
+                values.append(jax.ops.segment_sum(terms, groups, groups.max() + 1)[groups])
         else:
             values.append(
                 _uniform(first, *operands) if op == "uniform" else getattr(jnp, op)(*operands)
@@ -54,6 +60,12 @@ def run(program: Program, leaves: Leaves, given: dict[str, Any]) -> Leaves:
         field=tuple(if_active(values[k], old) for k, old in fields),
         shared=tuple(jnp.broadcast_to(values[k], old.shape) for k, old in shared),
     )
+
+
+def uniform(seed: Any, t: Any, place: Any) -> Any:
+    """The same numbers as `hashing.uniform`, which take JAX's 64-bit types."""
+    words: Any = (jnp.asarray(each).astype(jnp.uint64) for each in (seed, t, place))
+    return bits53(*words).astype(jnp.float64) * 2.0**-53
 
 
 def _uniform(like: Any, t: Any, seed: Any) -> Any:

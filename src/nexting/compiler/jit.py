@@ -9,7 +9,7 @@ from typing import Any, TypeVar, cast
 from numba import njit
 from numba.extending import register_jitable
 
-from nexting.compiler.cache import DiskCache, source_digest
+from nexting.compiler.cache import DiskCache, digest, source_digest
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -28,14 +28,20 @@ def cached(compiled: Any, function: Callable[..., Any], key: str) -> Any:
     return compiled
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, nogil: bool = True) -> Function:
     """Compile on the first call, for the types given. The GIL is released while it runs.
 
     A kernel cannot allocate, so no `np.empty`, array expression or `a[:] = b`. It can take
     views of arrays, but not return them.
     """
-    compiled = njit(nogil=True, no_cfunc_wrapper=True, **OPTIONS)(function)
-    return cast(Function, cached(compiled, function, source_digest(function.__module__)))
+    compiled = njit(nogil=nogil, no_cfunc_wrapper=True, **OPTIONS)(function)
+    key = source_digest(function.__module__)
+    return cast(Function, cached(compiled, function, key if nogil else key and digest(key, "GIL")))
+
+
+def brief_kernel(function: Function) -> Function:
+    """One that keeps the GIL, since handing that to another thread takes several microseconds."""
+    return kernel(function, nogil=False)
 
 
 def inline(function: Function) -> Function:

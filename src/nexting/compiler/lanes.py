@@ -43,17 +43,14 @@ def loop(builder: Any, start: Any, stop: Any, step: int) -> Iterator[Any]:
 class Lanes:
     """Emits operations on vectors. They carry the names that NumPy gives them."""
 
-    def __init__(self, builder: Any, dtype: Any = float, fuse: bool = False, count: int = 0):
-        """With `fuse`, LLVM may round a·b + c once, so the code must not be inlined twice."""
+    def __init__(self, builder: Any, dtype: Any = float, count: int = 0) -> None:
+        """Only `multiply_add` rounds a·b + c once, so no result depends on LLVM's choices."""
         self.builder, self.info = builder, np.finfo(dtype)
         self.count = count or 8 * VECTOR_BYTES // self.info.bits
         self.element = DOUBLE if self.info.bits == 64 else ir.FloatType()
         self.vector = ir.VectorType(self.element, self.count)
         self.integers = ir.VectorType(ir.IntType(self.info.bits), self.count)
-        self.add, self.subtract, self.multiply = (
-            partial(op, flags=["contract"] * fuse)
-            for op in (builder.fadd, builder.fsub, builder.fmul)
-        )
+        self.add, self.subtract, self.multiply = builder.fadd, builder.fsub, builder.fmul
         self.divide, self.negative, self.where = builder.fdiv, builder.fneg, builder.select
         self.logical_and, self.logical_or = builder.and_, builder.or_
         self.logical_not = builder.not_
@@ -144,14 +141,23 @@ class Lanes:
         large = self.where(self.less(x, constant(math.inf)), usual, x)
         return self.where(self.less(constant(0.0), x), large, edge)
 
-    def uniform(self, i: Any, t: Any, seed: Any) -> Any:
-        """Numbers in (0, 1) for the positions from i on, fixed by two whole float64 numbers."""
+    def positions(self, i: Any, step: int = 1) -> Any:
+        """i, i + step and so on, in 32 bits."""
+        steps = ir.VectorType(INT32, self.count)([k * step for k in range(self.count)])
+        return self.builder.add(self.splat(self.builder.trunc(i, INT32)), steps)
+
+    def uniform(self, places: Any, t: Any, seed: Any) -> Any:
+        """A number in (0, 1) for each of the `positions`, fixed by whole float64 numbers.
+
+        t and seed are vectors with one lane, or with all.
+        """
         b, words = self.builder, ir.VectorType(INT32, self.count)
         mix = partial(
             mix32, xor=b.xor, shift=b.lshr, times=b.mul, word=lambda n: self.constant(n, words)
         )
-        t, seed = (self.splat(b.trunc(b.fptosi(key, INT64), INT32)) for key in (t, seed))
-        places = b.add(self.splat(b.trunc(i, INT32)), words(list(range(self.count))))
+        order = [k % t.type.count for k in range(self.count)]
+        wide = ir.VectorType(INT64, t.type.count)
+        t, seed = (b.trunc(self.shuffle(order, b.fptosi(key, wide)), words) for key in (t, seed))
         bits = b.lshr(mix(b.xor(mix(places), mix(b.add(mix(seed), t)))), self.constant(9, words))
         return self.multiply_add(b.sitofp(bits, self.vector), *map(self.constant, (2**-23, 2**-24)))
 
@@ -214,8 +220,7 @@ class Lanes:
 
     def below(self, n: Any) -> Any:
         """The mask of the first n lanes."""
-        places = ir.VectorType(INT32, self.count)(list(range(self.count)))
-        return self.builder.icmp_signed("<", places, self.splat(self.builder.trunc(n, INT32)))
+        return self.builder.icmp_signed("<", self.positions(INT64(0)), self.positions(n, 0))
 
     def each_block(self, n: Any, body: Callable[[Any, Any], None]) -> None:
         """Emit `body(i, mask)` for whole blocks below n, with no mask, and for what is left."""

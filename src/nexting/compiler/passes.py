@@ -1,20 +1,16 @@
-"""Turns a program into SIMD passes over the weights: one for each round of sums, then the update.
-
-Only the last pass writes state. What an earlier pass needs too is computed twice, which is quicker
-than storing it, unless it is costly: those values wait in spare rows below the program's own.
-"""
+"""Emits a program as SIMD passes over the weights, as its plan lays them out."""
 
 import math
-from functools import cache, partial
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 from numba import types
 
 from nexting.compiler.arithmetic import GROUPS
 from nexting.compiler.lanes import INT64, Lanes, loop
+from nexting.compiler.plans import plan
 from nexting.compiler.program import REDUCTIONS, Program
-
-COSTLY = ("exp", "log", "sqrt", "divide")
 
 
 class Arguments(NamedTuple):
@@ -35,102 +31,102 @@ class Arguments(NamedTuple):
 KINDS = (*[types.int64] * (len(Arguments._fields) - 1), types.float64)
 
 
-class Plan(NamedTuple):
-    rounds: list[list[int]]  # the reductions that each pass makes; the last pass has none
-    kept: dict[int, tuple[int, int]]  # for a costly node: the pass that stores it, and its row
-    rows: int  # fields, then settings with a value for each weight, then spare rows
-
-
-@cache
-def plan(program: Program) -> Plan:
-    nodes = program.nodes
-    depth: list[int] = []  # how many rounds of sums come before a node is known
-    for op, args, _ in nodes:
-        depth.append(max((depth[arg] for arg in args), default=0) + (op in REDUCTIONS))
-    sums = [k for k, node in enumerate(nodes) if node.op in REDUCTIONS]
-    rounds = [[k for k in sums if depth[k] == r + 1] for r in range(max(depth) + 1)]
-
-    first_row = len(program.results) + sum(node.op == "vector" for node in nodes)
-    grouped = [k for k in sums if program.varies[k]]
-    kept = {k: (depth[k] - 1, first_row + place) for place, k in enumerate(grouped)}
-    first_use: dict[int, int] = {}
-    for number, summed in enumerate(rounds):
-        waiting, seen = [nodes[k].args[0] for k in summed] or list(program.results), set(grouped)
-        while waiting:
-            if (k := waiting.pop()) in seen or not program.varies[k]:
-                continue
-            seen.add(k)
-            if nodes[k].op in COSTLY and first_use.setdefault(k, number) < number:
-                kept.setdefault(k, (first_use[k], first_row + len(kept)))
-            else:
-                waiting += nodes[k].args
-    return Plan(rounds, kept, first_row + len(kept) + bool(grouped))  # the last for groups' sums
-
-
 class Reduction:
     """A sum or a maximum, in two parts that take turns, so that no block waits for the last."""
 
     def __init__(self, lanes: Lanes, op: str) -> None:
         self.lanes = lanes
-        self.combine, self.neutral = (lanes.add, 0.0) if op == "sum" else (lanes.maximum, -math.inf)
+        self.combine: Any = lanes.add if op == "sum" else lanes.maximum
+        self.neutral = 0.0 if op == "sum" else -math.inf
         self.parts = [lanes.accumulator(self.neutral) for _ in range(2)]
 
-    def add(self, term: Any) -> None:
+    def add(self, i: Any, added: Callable[[Any], Any]) -> None:
+        """For the block at i. `added` gives a part with that block's terms in it."""
         builder = self.lanes.builder
         older, newer = map(builder.load, self.parts)
-        for value, part in zip((newer, self.combine(older, term)), self.parts, strict=True):
+        for value, part in zip((newer, added(older)), self.parts, strict=True):
             builder.store(value, part)
 
-    def result(self) -> Any:
+    def result(self, scalars: Lanes) -> Any:
         whole = self.combine(*map(self.lanes.builder.load, self.parts))
-        return self.lanes.reduce(whole, self.combine)
+        return scalars.splat(self.lanes.reduce(whole, self.combine))
 
 
 class Passes:
     """Emits one update. What all weights share is computed once, and always in float64."""
 
+    reduction = Reduction
+
     def __init__(self, builder: Any, program: Program, dtype: Any, given: Arguments) -> None:
         self.builder, self.program, self.given, self.plan = builder, program, given, plan(program)
-        self.lanes = Lanes(builder, dtype, fuse=True)
-        self.scalars = Lanes(builder, fuse=True, count=1)
+        self.lanes, self.scalars = Lanes(builder, dtype), Lanes(builder, count=1)
         self.common: dict[int, Any] = {}
         self.size = self.lanes.accumulator()  # Σ|w|
 
     def emit(self) -> Any:
         """Returns Σ|w| for the first field, from which the caller can tell divergence."""
-        lanes, nodes = self.lanes, self.program.nodes
+        nodes, scalars = self.program.nodes, self.scalars
         for number, summed in enumerate(self.plan.rounds):
             self._emit_common()
-            common = {k: lanes.splat(lanes.first(value)) for k, value in self.common.items()}
-            totals = [Reduction(lanes, nodes[k].op) for k in summed]
-            lanes.each_block(self.given.n, partial(self._emit_block, number, common, totals))
+            common = {k: self.spread(value) for k, value in self.common.items()}
+            totals = [self.reduction(self.lanes, nodes[k].op) for k in summed]
+            self.each_block(partial(self._emit_block, number, common, totals))
             for k, total in zip(summed, totals, strict=True):
                 if self.program.varies[k]:
                     self._emit_group_sums(self._row(self.plan.kept[k][1]), str(nodes[k].source))
                 else:
-                    self.common[k] = self.scalars.splat(total.result())
+                    self.common[k] = total.result(scalars)
         for place, k in enumerate(self.program.shared):
-            self.scalars.store(
-                self.common[k], self.scalars.pointer(self.given.settings), INT64(place)
-            )
-        return lanes.reduce(self.builder.load(self.size))
+            scalars.store(self.common[k], *self.number_at(self.given.settings, place))
+        return self.finish(self.builder.load(self.size))
+
+    # These say that the lanes hold neighbouring weights of one run.
+
+    def each_block(self, body: Callable[[Any, Any], None]) -> None:
+        self.lanes.each_block(self.given.n, body)
+
+    def spread(self, common: Any) -> Any:
+        return self.lanes.splat(self.lanes.first(common))
+
+    def weights_at(self, i: Any) -> Any:
+        return self.lanes.positions(i)
+
+    def signal(self, place: int) -> Any:
+        if place == 0:
+            return self.scalars.splat(self.given.first_signal)
+        return self.scalars.load(*self.number_at(self.given.signals, place))
+
+    def look_ahead(self, i: Any) -> None:
+        self.lanes.prefetch(self.lanes.pointer(self.given.upcoming), i)
+
+    def finish(self, sizes: Any) -> Any:
+        return self.lanes.reduce(sizes)
+
+    def number_at(self, address: Any, place: int) -> tuple[Any, Any]:
+        return self.scalars.pointer(address), INT64(place * self.scalars.count)
 
     def _emit_common(self) -> None:
-        program, scalars, given = self.program, self.scalars, self.given
+        program = self.program
         for k, (op, args, source) in enumerate(program.nodes):
             ready = op not in REDUCTIONS and all(arg in self.common for arg in args)
             if k in self.common or program.varies[k] or not ready:
                 continue
-            if op == "signal" and source == program.signals[0]:
-                self.common[k] = scalars.splat(given.first_signal)
-            elif op == "signal":
-                place = program.signals.index(str(source))
-                self.common[k] = scalars.load(scalars.pointer(given.signals), INT64(place))
+            if op == "signal":
+                self.common[k] = self.signal(program.signals.index(str(source)))
             elif op in ("shared", "constant"):
                 place = int(source) + len(program.shared) * (op == "constant")
-                self.common[k] = scalars.load(scalars.pointer(given.settings), INT64(place))
+                self.common[k] = self.scalars.load(*self.number_at(self.given.settings, place))
             else:
-                self.common[k] = getattr(scalars, op)(*(self.common[arg] for arg in args))
+                self.common[k] = self._operation(self.scalars, k, self.common.__getitem__)
+
+    def _operation(self, lanes: Lanes, k: int, value: Callable[[int], Any]) -> Any:
+        op, args, _ = self.program.nodes[k]
+        if (place := self.plan.fused.get(k)) is None:
+            return getattr(lanes, op)(*map(value, args))
+        (a, b), c = map(value, self.program.nodes[args[place]].args), value(args[1 - place])
+        if op == "subtract":
+            a, c = (lanes.negative(a), c) if place else (a, lanes.negative(c))
+        return lanes.multiply_add(a, b, c)
 
     def _row(self, row: int) -> Any:
         return self.lanes.pointer(self.given.state, self.builder.mul(self.given.stride, INT64(row)))
@@ -158,8 +154,8 @@ class Passes:
                     self._row(int(source) + len(program.results) * (op == "vector")), i
                 )
             if op == "uniform":
-                return lanes.uniform(i, *(lanes.first(self.common[arg]) for arg in args))
-            return getattr(lanes, op)(*map(value, args))
+                return lanes.uniform(self.weights_at(i), *(self.common[arg] for arg in args))
+            return self._operation(lanes, k, value)
 
         # No weight past the end has an input or a trace, so none is active.
         active = mask if program.active is None else value(program.active)
@@ -167,16 +163,24 @@ class Passes:
         def if_active(new: Any, old: Any) -> Any:
             return new if active is None else lanes.where(active, new, old)
 
+        def term(k: int, neutral: float) -> Any:
+            return if_active(value(program.nodes[k].args[0]), lanes.constant(neutral))
+
+        def added(k: int, total: Reduction, part: Any) -> Any:
+            if k not in self.plan.fused:
+                return total.combine(part, term(k, total.neutral))
+            factors = program.nodes[program.nodes[k].args[0]].args
+            return if_active(lanes.multiply_add(*map(value, factors), part), part)
+
         if summed := self.plan.rounds[number]:
             for k, total in zip(summed, totals, strict=True):
-                term = if_active(value(program.nodes[k].args[0]), lanes.constant(total.neutral))
                 if program.varies[k]:
-                    lanes.store(term, self._row(self.plan.kept[k][1]), i)
+                    lanes.store(term(k, 0.0), self._row(self.plan.kept[k][1]), i)
                 else:
-                    total.add(term)
+                    total.add(i, partial(added, k, total))
             return
         if mask is None:
-            lanes.prefetch(lanes.pointer(self.given.upcoming), i)
+            self.look_ahead(i)
         results = [  # every load comes before any store
             if_active(value(k), lanes.load(self._row(row), i))
             for row, k in enumerate(program.results)

@@ -60,6 +60,7 @@ class _Reference:
 
     def __init__(self, name: str, kind: Any, word: int, declared: Array | None) -> None:
         self.name, self.kind, self.word, self.declared = name, kind, word, declared
+        self.item = get_args(kind)[0] if get_origin(kind) is list else None
 
     def __set__(self, struct: "Struct", value: Any) -> None:
         if self.declared:
@@ -67,8 +68,8 @@ class _Reference:
             if (value.dtype, value.ndim, value.flags.c_contiguous) != wanted:
                 raise TypeError(f"{self.name} must be a C-ordered {wanted[1]}-D {wanted[0]} array")
             words = [value.ctypes.data, *value.shape]
-        elif get_origin(self.kind) is list:
-            addresses = [self._address_of(item, get_args(self.kind)[0]) for item in value]
+        elif self.item:
+            addresses = [self._address_of(item, self.item) for item in value]
             table = struct._tables[self.name] = np.array(addresses, np.int64)
             words = [table.ctypes.data, table.size]
         else:

@@ -97,7 +97,8 @@ def _units(wanted: NDArray[np.bool_], workers: int, most_seeds: int) -> Iterator
     shares = max(1, workers // max(1, sum(map(len, groups.values()))))
     for columns in groups.values():
         settings = np.flatnonzero(wanted[:, columns[0]])
-        batches = max(-(-len(columns) // most_seeds), min(workers, len(columns)))
+        rounds = -(-len(columns) // (most_seeds * workers))
+        batches = min(rounds * workers, len(columns))
         for batch in np.array_split(columns, batches):
             for share in range(min(shares, settings.size)):
                 yield Unit(settings[share::shares], batch)

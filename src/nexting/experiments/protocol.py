@@ -23,7 +23,7 @@ CHOICES = {
     "backend": ("numba", "jax"),
     "precision": ("float64", "float32"),
 }
-UNIT_WORK = 2**22  # updates of a weight: short runs go together, to spread the cost of a unit
+UNIT_WORK = 2**25  # updates of a weight: short runs go together, to spread the cost of a unit
 
 
 class Measure(NamedTuple):

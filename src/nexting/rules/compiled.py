@@ -9,7 +9,8 @@ import numpy as np
 
 from nexting.compiler.cache import digest, source_digest
 from nexting.compiler.native import native, view
-from nexting.compiler.passes import KINDS, Arguments, plan
+from nexting.compiler.passes import KINDS, Arguments
+from nexting.compiler.plans import plan
 from nexting.compiler.sparse import Floats, Indices
 from nexting.compiler.step import compile_program
 from nexting.compiler.structs import Struct

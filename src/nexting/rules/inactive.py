@@ -19,11 +19,14 @@ class Product(NamedTuple):
 
     @property
     def is_zero(self) -> bool:
-        return not np.any(self.coefficient)
+        value = self.coefficient
+        return not (value.any() if type(value) is np.ndarray else value)
 
     @property
-    def key(self) -> tuple[bytes, tuple[int, ...]]:
-        return np.asarray(self.coefficient, float).tobytes(), self.unknowns
+    def key(self) -> tuple[Any, tuple[int, ...]]:
+        value = self.coefficient
+        is_plain = isinstance(value, float) and value == value
+        return value if is_plain else np.asarray(value, float).tobytes(), self.unknowns
 
 
 ZERO = Product(0.0)
@@ -116,14 +119,19 @@ def analyze(tape: Tape, old: dict[str, int], new: dict[str, int], traces: Collec
         if op in REDUCTIONS:
             can_be_skipped &= op == "sum" and not source and idle[args[0]].is_zero
 
-    fading, without_input = Fading(0.0, True, True), algebra.simplified(inputs)
+    fading, without_input = (
+        Fading(0.0, True, True),
+        algebra.simplified(inputs) if own_traces else [],
+    )
     for name in own_traces:
         one = _fading(algebra, without_input[old[name]], without_input[new[name]])
         fading = Fading(max(fading.rate, one.rate), *map(min, fading[1:], one[1:]))
 
     carried = {k for k, node in enumerate(nodes) if node.source == "previous_discount"}
-    usual, cleared = algebra.simplified(), algebra.simplified(old_traces | carried)
-    keeps_traces = any(usual[k].key != cleared[k].key for k in new.values())
+    keeps_traces = bool(old_traces or carried)
+    if keeps_traces:
+        usual, cleared = algebra.simplified(), algebra.simplified(old_traces | carried)
+        keeps_traces = any(usual[k].key != cleared[k].key for k in new.values())
     return Inactive(can_be_skipped, decays if can_be_skipped else {}, fading, keeps_traces)
 
 

@@ -58,13 +58,17 @@ def update(program: Program, run: Run, **given: Any) -> Run:
     return Run(backend.run(program, run.leaves, given), run.t + 1)
 
 
+def link(output: Any, logistic: bool) -> tuple[Any, Any]:
+    """The prediction, and the curvature of the loss there."""
+    if not logistic:
+        return output, 1.0
+    p = 1 / (1 + jnp.exp(-output))
+    return p, p * (1 - p)
+
+
 def learn(program: Program, run: Run, x: Any, y: Any, logistic: bool = False) -> tuple[Run, Any]:
     """As `Linear.learn`: the next run, and the prediction from before learning."""
-    prediction = (run.w * x).sum(axis=0)
-    curvature: Any = 1.0
-    if logistic:
-        prediction = 1 / (1 + jnp.exp(-prediction))
-        curvature = prediction * (1 - prediction)
+    prediction, curvature = link((run.w * x).sum(axis=0), logistic)
     return update(program, run, x=x, error=y - prediction, curvature=curvature), prediction
 
 
@@ -72,25 +76,39 @@ def step(
     program: Program, run: Run, memory: Memory, x: Any, reward: Any, discount: Any, ratio: Any = 1.0
 ) -> tuple[Run, Memory, Any]:
     """As `ValueFunction.step`: the next run and memory, and x's value from before learning."""
+    values = (run.w * memory.x).sum(axis=0), (run.w * x).sum(axis=0)
+    given = {"x": memory.x, "next_x": x, "ratio": ratio}
+    run, memory = transition(program, run, memory, *values, reward, discount, **given)
+    return run, memory._replace(x=x), memory.value
+
+
+def transition(
+    program: Program,
+    run: Run,
+    memory: Memory,
+    value: Any,
+    next_value: Any,
+    reward: Any,
+    discount: Any,
+    **given: Any,
+) -> tuple[Run, Memory]:
+    """As `Traces.update`, for any approximator. The caller keeps the new state in `memory.x`."""
     has_begun = memory.has_begun
-    reward, discount = reward * has_begun, discount * has_begun
-    value, next_value = (run.w * memory.x).sum(axis=0), (run.w * x).sum(axis=0)
+    reward, discount, value = reward * has_begun, discount * has_begun, value * has_begun
     leaves = update(
         program,
         run,
-        x=memory.x,
-        next_x=x,
         error=reward + discount * next_value - value,
-        ratio=ratio,
         previous_discount=memory.discount,
         discount=discount,
         reward=reward,
         value=value,
         next_value=next_value,
         old_value=memory.value,
+        **given,
     ).leaves
     if not learns_at_start(program.reads):
         kept = jax.tree.map(lambda *both: jnp.where(has_begun, *both), leaves[2:], run.leaves[2:])
         leaves = Leaves(*leaves[:2], *kept)
     run = Run(leaves, run.t + has_begun.astype(run.t.dtype))
-    return run, Memory(x, discount, next_value, jnp.ones_like(has_begun)), next_value
+    return run, Memory(memory.x, discount, next_value, jnp.ones_like(has_begun))

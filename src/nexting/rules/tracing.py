@@ -1,7 +1,7 @@
 """Calls a rule's `update` on symbols, and so records it as a program."""
 
 import inspect
-from functools import reduce
+from functools import lru_cache, reduce
 from operator import or_
 from typing import Any, NamedTuple
 
@@ -18,6 +18,8 @@ from nexting.rules.signals import INPUTS, SIGNALS
 # A trace below this becomes 0, long before it can reach the slow, denormal numbers.
 SMALLEST_TRACE = {"float64": 1e-150, "float32": 1e-30}
 UPDATED = "_updated"  # in a lazy program, the field that says how many updates a weight has had
+
+OFFERED = {key: Node("input" if key in INPUTS else "signal", (), key) for key in INPUTS + SIGNALS}
 
 
 class Traced(NamedTuple):
@@ -49,9 +51,16 @@ def initial_state(rule: Rule, width: int) -> Any:
     return s
 
 
+@lru_cache(256)
+def _parameters(function: Any) -> list[str]:
+    return list(inspect.signature(function).parameters)
+
+
 def requested(update: Any, tape: Tape, offered: dict[str, Node]) -> dict[str, Any]:
     """A symbol for each parameter that an update names, given the leaves on offer."""
-    wanted = list(inspect.signature(update).parameters)[1:]
+    wanted = (
+        _parameters(update.__func__)[2:] if inspect.ismethod(update) else _parameters(update)[1:]
+    )
     for name in set(wanted) - offered.keys():
         raise InputError(
             f"{type(update.__self__).__name__}.update asks for {name!r}, "
@@ -89,10 +98,7 @@ def trace(
     shared = {k: value for k, value in initial._asdict().items() if k in rule.shared}
     old = {field: tape.leaf("field", row) for row, field in enumerate(fields)}
     old |= {field: tape.leaf("shared", place) for place, field in enumerate(shared)}
-    offered = {
-        key: Node("input" if key in INPUTS else "signal", (), key) for key in INPUTS + SIGNALS
-    }
-    given = requested(rule.update, tape, offered)
+    given = requested(rule.update, tape, OFFERED)
     active = None
     if getattr(rule.update, "skips_inactive", False):
         inputs = [given[key] for key in INPUTS if key in given] or [tape.leaf("input", "x")]

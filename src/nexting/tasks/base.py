@@ -1,8 +1,9 @@
 """What a task is: a seeded, endless stream that arrives in bounded blocks."""
 
 import math
+import sys
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import fields
 from itertools import chain
 from numbers import Real
@@ -22,6 +23,8 @@ from nexting.tasks.blocks import (
     take,
     with_returns,
 )
+
+ENDLESS = sys.maxsize
 
 
 class Task(CheckedSettings):
@@ -64,12 +67,23 @@ class Task(CheckedSettings):
         """Yield blocks of rows, or single rows, without end."""
         raise InputError(f"{type(self).__name__} needs a `stream` method.")
 
-    def _blocks(self, seed: int, *kinds: Any) -> Iterator[Any]:
+    def _stream_for(self, seed: int, steps: int) -> Iterator[Any]:
+        """The same rows, for a caller that scores only so many, and so may need fewer."""
+        return self.stream(seed)
+
+    def _blocks(self, seed: int, steps: int, *kinds: Any) -> Iterator[Any]:
         if self._is_shipped:
-            return self.stream(seed)
+            return self._stream_for(seed, steps)
         name = type(self).__name__
         width = whole(f"{name}'s width", getattr(self, "width", None))
         return checked(self.stream(seed), kinds, width, name)
+
+    def scored(self, seed: int, steps: int = ENDLESS) -> Iterator[tuple[Any, Floats]]:
+        raise NotImplementedError
+
+    def scored_together(self, seeds: Sequence[int], steps: int) -> list[Iterator[Any]]:
+        """`scored` for each seed, for a caller that reads all of them at the same pace."""
+        return [self.scored(seed, steps) for seed in seeds]
 
     def __repr__(self) -> str:
         return f"{type(self).__qualname__}()"
@@ -78,17 +92,17 @@ class Task(CheckedSettings):
 class SupervisedTask(Task):
     """A task that gives a target with each input. Its `stream` yields (X, y)."""
 
-    def blocks(self, seed: int) -> Iterator[Examples]:
-        """The stream, checked."""
-        return self._blocks(seed, Examples)
+    def blocks(self, seed: int, steps: int = ENDLESS) -> Iterator[Examples]:
+        """The stream, checked. It may end after `steps` rows."""
+        return self._blocks(seed, steps, Examples)
 
-    def scored(self, seed: int) -> Iterator[tuple[Examples, Floats]]:
+    def scored(self, seed: int, steps: int = ENDLESS) -> Iterator[tuple[Examples, Floats]]:
         """Each block, and what a sweep scores its predictions against."""
-        return ((block, block.y) for block in self.blocks(seed))
+        return ((block, block.y) for block in self.blocks(seed, steps))
 
     def sample(self, steps: int, seed: int = 0) -> Examples:
         """The stream's first `steps` examples, as one block."""
-        return joined(take(self.blocks(seed), steps))
+        return joined(take(self.blocks(seed, max(steps, 1)), steps))
 
 
 class ValueTask(Task):
@@ -97,9 +111,9 @@ class ValueTask(Task):
     Its `stream` yields (X, rewards, discounts), and then ratios too if it is off-policy.
     """
 
-    def blocks(self, seed: int) -> Iterator[Any]:
-        """The stream, checked."""
-        return self._blocks(seed, Transitions, OffPolicyTransitions)
+    def blocks(self, seed: int, steps: int = ENDLESS) -> Iterator[Any]:
+        """The stream, checked, in blocks that suit a caller that scores `steps` rows."""
+        return self._blocks(seed, steps, Transitions, OffPolicyTransitions)
 
     def values_of(self, X: Floats) -> Floats | None:
         """The true value of each row's state, if that is known."""
@@ -109,9 +123,9 @@ class ValueTask(Task):
         """What to score predictions against, for the rows after the `first` ones."""
         return self.values_of(X)
 
-    def scored(self, seed: int) -> Iterator[tuple[Any, Floats]]:
+    def scored(self, seed: int, steps: int = ENDLESS) -> Iterator[tuple[Any, Floats]]:
         """Each block, and its `answers`; or if there are none, the returns that followed."""
-        blocks, first = self.blocks(seed), 0
+        blocks, first = self.blocks(seed, steps), 0
         for block in blocks:
             if (answers := self.answers(first, block.X)) is None and not first:
                 yield from with_returns(chain([block], blocks))
@@ -124,21 +138,25 @@ class ValueTask(Task):
 
     def sample(self, steps: int, seed: int = 0) -> Any:
         """The stream's first `steps` transitions, as one block."""
-        return joined(take(self.blocks(seed), steps))
+        return joined(take(self.blocks(seed, max(steps, 1)), steps))
 
 
 def generators(seed: int, count: int, purpose: str = "") -> list[np.random.Generator]:
     """Independent sources of randomness, so that drawing more from one leaves the others alone."""
-    whole("A seed", seed, 0)
-    return np.random.default_rng([zlib.crc32(purpose.encode()), seed]).spawn(count)
+    # These are the words that `default_rng([crc, seed]).spawn` would hash, in half the time.
+    high, low = divmod(whole("A seed", seed, 0, 2**64 - 1), 2**32)
+    keys = np.array([(zlib.crc32(purpose.encode()), low, high, 0, k) for k in range(count)], "u4")
+    return [np.random.Generator(np.random.PCG64(key)) for key in keys]
 
 
-def spells(path: Iterable[Floats], hold: int, rows: int) -> Iterator[tuple[Floats, int, int]]:
+def spells(
+    path: Iterable[Floats], hold: int, rows: int, axis: int = 0
+) -> Iterator[tuple[Floats, int, int]]:
     """Cut a path, whose every row stands for `hold` steps, into blocks of at most `rows` steps.
 
     Yields a piece of the path, the block's first step within that piece, and its length.
     """
     for piece in path:
-        steps = len(piece) * hold
+        steps = piece.shape[axis] * hold
         for first in range(0, steps, rows):
             yield piece, first, min(rows, steps - first)

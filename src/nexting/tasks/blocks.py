@@ -1,5 +1,6 @@
 """The blocks that a stream arrives in."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
@@ -66,6 +67,21 @@ def take(blocks: Iterable[Block], steps: int) -> Iterator[Block]:
         yield cut(block, slice(steps))
         if (steps := steps - len(block.X)) <= 0:
             return
+
+
+def unzipped(together: Iterator[Sequence[Block]], count: int) -> list[Iterator[Block]]:
+    """Separate streams, from one that gives a block of each. `tee` would hold read blocks."""
+    queues: list[deque[Block]] = [deque() for _ in range(count)]
+
+    def stream(own: deque[Block]) -> Iterator[Block]:
+        while True:
+            for queue, block in zip(queues, () if own else next(together, ()), strict=False):
+                queue.append(block)
+            if not own:
+                return
+            yield own.popleft()
+
+    return [stream(queue) for queue in queues]
 
 
 def checked(stream: Iterable[Any], kinds: Sequence[Any], width: int, name: str) -> Iterator[Any]:

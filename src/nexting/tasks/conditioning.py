@@ -8,8 +8,8 @@ import numpy as np
 from nexting.compiler.jit import kernel
 from nexting.compiler.sparse import Floats, Indices
 from nexting.errors import InputError, whole
-from nexting.tasks.base import ValueTask, generators
-from nexting.tasks.blocks import Transitions, block_rows
+from nexting.tasks.base import ENDLESS, ValueTask, generators
+from nexting.tasks.blocks import FEWEST_ROWS, Transitions, block_rows
 
 OUTCOME, CUE, DISTRACTORS = range(3)  # the columns of X
 CUE_STEPS, OUTCOME_STEPS = 4, 2
@@ -54,7 +54,10 @@ class TraceConditioning(ValueTask):
         return DISTRACTORS + self.distractors
 
     def stream(self, seed: int) -> Iterator[Transitions]:
-        (rng,), rows = generators(seed, 1), block_rows(self.width)
+        return self._stream_for(seed, ENDLESS)
+
+    def _stream_for(self, seed: int, steps: int) -> Iterator[Transitions]:
+        (rng,), rows = generators(seed, 1), min(block_rows(self.width), max(steps, FEWEST_ROWS))
         clocks = np.zeros(self.width + 1, np.int64)
         while True:
             X = rng.random((rows, self.width))

@@ -1,18 +1,20 @@
 """Linear tasks whose true weights change: y = w*·x + noise, with independent N(0, 1) inputs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count, repeat
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
-from nexting.compiler.jit import kernel
+from nexting.compiler.jit import brief_kernel, inline, kernel
+from nexting.compiler.native import at, view
 from nexting.compiler.sparse import Floats, Indices
 from nexting.errors import InputError
-from nexting.tasks.base import SupervisedTask, generators, spells
-from nexting.tasks.blocks import Examples, block_rows
-from nexting.tasks.normals import normals
+from nexting.tasks.base import ENDLESS, SupervisedTask, generators, spells
+from nexting.tasks.blocks import Examples, block_rows, unzipped
+from nexting.tasks.normals import fill_normals, key_of, normals
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,14 +46,32 @@ class LinearTask(SupervisedTask):
         """Yield the relevant weights without end, a row for each set, about `rows` at a time."""
         raise NotImplementedError
 
-    def stream(self, seed: int) -> Iterator[Examples]:
-        path_rng, rng = generators(seed, 2)
-        rows = block_rows(self.inputs)
-        for weights, first, size in spells(self._pieces(path_rng), self.hold, rows):
-            X = normals(rng, size, self.inputs)
-            y = self.noise * normals(rng, size) if self.noise else np.zeros(size)
-            _add_weighted_sums(X, weights, first, self.hold, y)
-            yield Examples(X, y)
+    def _stream_for(self, seed: int, steps: int) -> Iterator[Examples]:
+        return self.stream(seed, steps)
+
+    def stream(self, seed: int, steps: int = ENDLESS) -> Iterator[Examples]:
+        return (block for (block,) in self._streams([seed], steps))
+
+    def scored_together(self, seeds: Sequence[int], steps: int) -> list[Iterator[Any]]:
+        if not self._is_shipped or type(self).stream is not LinearTask.stream:
+            return super().scored_together(seeds, steps)
+        streams = unzipped(self._streams(seeds, steps), len(seeds))
+        return [((block, block.y) for block in stream) for stream in streams]
+
+    def _streams(self, seeds: Sequence[int], steps: int) -> Iterator[list[Examples]]:
+        """A block for each seed from one compiled call, so that threads seldom trade the GIL."""
+        path_rngs, rngs = zip(*(generators(seed, 2) for seed in seeds), strict=True)
+        paths = map(np.array, zip(*map(self._pieces, path_rngs), strict=False))
+        hold, rows = self.hold, block_rows(self.inputs)
+        for weights, first, size in spells(paths, hold, rows, axis=1):
+            keys = [[key_of(rng), key_of(rng) if self.noise else 0] for rng in rngs]
+            X = np.empty((len(seeds), min(size, steps), self.inputs))
+            y = np.zeros(X.shape[:2])
+            given = np.array(keys, np.uint64), size, float(self.noise)
+            _make_examples(*given, weights.astype(np.float64, copy=False), first, hold, X, y)
+            yield list(map(Examples, X, y))
+            if not (steps := steps - X.shape[1]):
+                return
 
     def true_weights(self, steps: int, seed: int = 0) -> Floats:
         """w* at each of the stream's first `steps` examples."""
@@ -69,6 +89,20 @@ class LinearTask(SupervisedTask):
 
 
 @kernel
+def _make_examples(
+    keys: Any, size: int, noise: float, weights: Floats, first: int, hold: int, X: Floats, y: Floats
+) -> None:
+    """For each seed, the first rows of a block that has `size` in all."""
+    for k in range(len(X)):
+        fill_normals(keys[k, 0], size * X.shape[2], view(at(X[k], 0), (X[k].size,), X))
+        if noise:
+            fill_normals(keys[k, 1], size, y[k])
+            for t in range(y.shape[1]):
+                y[k, t] *= noise
+        _add_weighted_sums(X[k], weights[k], first, hold, y[k])
+
+
+@inline
 def _add_weighted_sums(X: Floats, weights: Floats, first: int, hold: int, y: Floats) -> None:
     row, age = divmod(first, hold)
     for t in range(y.size):
@@ -107,14 +141,14 @@ class SignFlips(LinearTask):
         return self.period
 
     def path(self, rng: Generator, rows: int) -> Iterator[Floats]:
-        weights = rng.choice([-self.size, self.size], self.relevant).astype(np.float64)
+        weights = self.size * (2.0 * rng.integers(2, size=self.relevant) - 1)
         while True:
             path = np.empty((rows, self.relevant))
             _flip_in_turn(weights, rng.integers(self.relevant, size=rows), path)
             yield path
 
 
-@kernel
+@brief_kernel
 def _flip_in_turn(weights: Floats, chosen: Indices, path: Floats) -> None:
     for row in range(chosen.size):
         weights[chosen[row]] *= -1

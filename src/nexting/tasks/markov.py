@@ -3,17 +3,17 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from nexting.compiler.sparse import Floats, SparseRows
+from nexting.compiler.sparse import Floats, Indices, SparseRows
 from nexting.errors import InputError, whole
 from nexting.features.base import FeatureMap
 from nexting.features.settings import numbers
-from nexting.tasks.base import ValueTask
-from nexting.tasks.blocks import Transitions, block_rows
+from nexting.tasks.base import ENDLESS, ValueTask
+from nexting.tasks.blocks import OffPolicyTransitions, Transitions, block_rows
 from nexting.tasks.dynamics import Dynamics, Sampler, Trajectory, solve
 
 # A map of the observations, a matrix with a row for each state, or None for the observations.
@@ -22,6 +22,8 @@ Features = FeatureMap | ArrayLike | None
 
 class MarkovTask(ValueTask):
     """What any finite process offers. A subclass gives its `dynamics`."""
+
+    is_off_policy: ClassVar[bool] = False
 
     @cached_property
     def dynamics(self) -> Dynamics:
@@ -136,8 +138,27 @@ class MarkovTask(ValueTask):
         return np.eye(len(P)) - self.dynamics.discount * trace_decay * P
 
     def stream(self, seed: int) -> Iterator[Any]:
-        for (states, rewards, discounts), _ in self._sampler.walk(seed, block_rows(self.width)):
-            yield Transitions(self.dynamics.observations[states], rewards, discounts)
+        return self._stream_for(seed, ENDLESS)
+
+    def _stream_for(self, seed: int, steps: int) -> Iterator[Any]:
+        return (block for block, _ in self._visits(seed, steps))
+
+    def scored(self, seed: int, steps: int = ENDLESS) -> Iterator[tuple[Any, Floats]]:
+        if not self._is_shipped:  # it may have its own stream, or its own values
+            return super().scored(seed, steps)
+        return ((block, self._seen_values[at]) for block, at in self._visits(seed, steps))
+
+    def _visits(self, seed: int, steps: int) -> Iterator[tuple[Any, Indices]]:
+        """Each block of the stream, and the numbers of its states."""
+        rows = min(block_rows(self.width), steps)
+        for (states, rewards, discounts), ratios in self._sampler.walk(seed, rows):
+            X = self.dynamics.observations.take(states, axis=0)
+            block = Transitions(X, rewards, discounts)
+            yield OffPolicyTransitions(*block, ratios) if self.is_off_policy else block, states
+
+    @cached_property
+    def _seen_values(self) -> Floats:
+        return self.values_of(self.dynamics.observations)
 
     def episodes(self, count: int, seed: int = 0) -> Trajectory:
         """The stream's first `count` episodes, by state number, with the row that ends the last."""

@@ -19,22 +19,30 @@ _ROOT_HALF = np.float64(math.sqrt(0.5)).view(np.uint64)
 
 def normals(rng: np.random.Generator, *shape: int) -> Floats:
     """An array of independent N(0, 1) numbers, for one draw from `rng`."""
-    size = math.prod(shape)
-    pairs = np.empty((2, (size + 1) // 2))
-    _fill(np.uint64(rng.bit_generator.random_raw()), pairs[0], pairs[1])
-    return pairs.reshape(-1)[:size].reshape(shape)
+    values = np.empty(math.prod(shape))
+    fill_normals(np.uint64(key_of(rng)), values.size, values)
+    return values.reshape(shape)
+
+
+def key_of(rng: np.random.Generator) -> int:
+    return rng.bit_generator.random_raw()
 
 
 @kernel
-def _fill(key: np.uint64, first: Floats, second: Floats) -> None:
-    # Two loops, since two short chains of dependent arithmetic overlap better than one long one.
+def fill_normals(key: np.uint64, size: int, out: Floats) -> None:
+    """As many as `out` holds, of the `size` numbers that a key stands for."""
+    first, second = out[: (size + 1) // 2], out[(size + 1) // 2 :]
+    # Separate loops, since short chains of dependent arithmetic overlap better than a long one.
     for i in range(first.size):
         u = _uniform(key + np.uint64(2 * i) * GOLDEN)
         first[i] = math.sqrt(-2 * _log(1 - u))
-    for i in range(first.size):
+    for i in range(second.size):
         cosine, sine = _on_circle(_uniform(key + np.uint64(2 * i + 1) * GOLDEN))
         second[i] = first[i] * sine
         first[i] *= cosine
+    rest = first[second.size :]
+    for i in range(rest.size):
+        rest[i] *= _on_circle(_uniform(key + np.uint64(2 * (second.size + i) + 1) * GOLDEN))[0]
 
 
 @inline

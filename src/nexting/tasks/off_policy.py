@@ -9,7 +9,6 @@ import numpy as np
 
 from nexting.compiler.sparse import Floats
 from nexting.errors import InputError, whole
-from nexting.tasks.blocks import OffPolicyTransitions, block_rows
 from nexting.tasks.dynamics import Dynamics, Outcomes, Sampler, probabilities, rewards_like
 from nexting.tasks.markov import MarkovTask, freeze
 
@@ -19,6 +18,8 @@ class OffPolicyTask(MarkovTask):
 
     A subclass gives its `process`.
     """
+
+    is_off_policy: ClassVar[bool] = True
 
     @property
     def process(self) -> "OffPolicyProcess":
@@ -31,13 +32,6 @@ class OffPolicyTask(MarkovTask):
     @cached_property
     def behavior_dynamics(self) -> Dynamics:
         return self.process.under(self.process.behavior)
-
-    def stream(self, seed: int) -> Iterator[OffPolicyTransitions]:
-        for (states, rewards, discounts), ratios in self._sampler.walk(
-            seed, block_rows(self.width)
-        ):
-            X = self.dynamics.observations[states]
-            yield OffPolicyTransitions(X, rewards, discounts, ratios)
 
     @cached_property
     def _sampler(self) -> Sampler:
