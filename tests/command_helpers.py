@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from nexting.cli import run
+from nexting.cli.terminal import COMPILING
 
 
 @dataclass
@@ -33,7 +34,8 @@ def nexting(*arguments):
     out, err = (io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True) for _ in range(2))
     with redirect_stdout(out), redirect_stderr(err):
         status = run([str(argument) for argument in arguments])
-    return Result(status, *(stream.buffer.getvalue().decode() for stream in (out, err)))
+    out, err = (stream.buffer.getvalue().decode() for stream in (out, err))
+    return Result(status, out, err.replace(f"{COMPILING}\n", ""))
 
 
 def stream(rows=300, seed=0):

@@ -8,7 +8,7 @@ from command_helpers import nexting, saved, stream
 from table_helpers import piped, write
 
 import nexting as nx
-from nexting.runs import learning
+from nexting.runs import learn_request
 
 
 @pytest.fixture(autouse=True)
@@ -147,7 +147,9 @@ def test_of_two_other_words_the_second_is_1_unless_the_user_says():
     assert (summary["positive"], lines["actual"].to_list()) == ("dog", [0, 1, 0])
     summary, lines = predictions(frame.fill_null("bird"), "--positive", "CAT")
     assert (summary["positive"], lines["actual"].to_list()) == ("cat", [1, 0, 1, 0])
-    assert learn(frame.fill_null("bird")).refused("row 4 holds 'bird'", "--positive")
+    assert learn(frame.fill_null("bird"), "--task=classification").refused(
+        "row 4 holds 'bird'", "--positive", "--task multiclass"
+    )
     assert "has never been 'cow'" in learn(frame, "--positive", "cow").err
 
 
@@ -155,7 +157,7 @@ def test_of_two_other_words_the_second_is_1_unless_the_user_says():
 def test_a_count_that_starts_as_zeros_and_ones_is_never_taken_for_classes(cycle, monkeypatch):
     frame = pl.DataFrame({"y": [*np.resize(cycle, 3000), 2]})
     assert learn(frame).json["task"] == "regression"
-    monkeypatch.setattr(learning, "ROWS_PREVIEWED", 1000)
+    monkeypatch.setattr(learn_request, "ROWS_PREVIEWED", 1000)
     assert learn(frame).refused("row 3,001 holds '2'", "--task regression")
     assert learn(frame, "--task", "regression").json["targets"] == 3001
 

@@ -22,11 +22,11 @@ def learn(
     ] = None,
     horizon: Annotated[
         int | None,
-        Option("--horizon", metavar="N", min=0, help="Predict the target N rows ahead."),
+        Option("--horizon", metavar="N", min=0, help="Predict the target N steps ahead."),
     ] = None,
     task: Annotated[
-        Literal["regression", "classification"] | None,
-        Option("--task", help="Predict a number, or a probability. Default: as the target shows."),
+        Literal["regression", "classification", "multiclass"] | None,
+        Option("--task", help="A number, one class of two, or of more. Default: inferred."),
     ] = None,
     positive: Annotated[
         str | None,
@@ -42,24 +42,28 @@ def learn(
         ),
     ] = None,
     rule: options.Rule = None,
+    level: options.Level = None,
     *,
+    columns: options.ColumnFlags,
     flags: options.RunFlags,
     table: options.TableFlags,
 ) -> None:
     """Predict each row's target from its other columns and all earlier rows, then learn from it."""
     from nexting.runs import demo
-    from nexting.runs.learning import LearnRequest
+    from nexting.runs.learn_request import LearnRequest
     from nexting.runs.target import Problem
 
     request = LearnRequest(
         target=target if files else target or demo.TARGET,
-        options=table.options(),
+        options=columns.added_to(table.options()),
         task=Problem(task) if task else None,
         positive=positive,
         horizon=horizon,
         no_history=no_history,
         crosses=tuple(crosses or ()),
         rule=rule,
+        level=level,
+        one_series=columns.one_series,
     )
     with ExitStack() as stack:
         inputs = files or [str(stack.enter_context(demo.demo_file()))]

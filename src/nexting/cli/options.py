@@ -2,12 +2,12 @@
 
 import inspect
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, is_dataclass
+from dataclasses import dataclass, is_dataclass, replace
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Option
+from typer import BadParameter, Option
 
 if TYPE_CHECKING:
     from nexting.runs.run import Files
@@ -20,6 +20,23 @@ Rule = Annotated[
         "--rule",
         metavar="NAME",
         help="Learn by one rule, not the default mixture: idbd, autostep, rls... or module:Class.",
+    ),
+]
+
+
+def _share(level: float | None) -> float | None:
+    if level is not None and not 0 < level < 1:
+        raise BadParameter(f"it must be between 0 and 1, such as 0.9 for 90%, not {level:g}.")
+    return level
+
+
+Level = Annotated[
+    float | None,
+    Option(
+        "--level",
+        metavar="P",
+        callback=_share,
+        help="The share of targets that intervals should hold. Default: 0.9.",
     ),
 ]
 
@@ -85,6 +102,39 @@ class TableFlags:
 
         drop, missing = tuple(self.drop or ()), tuple(self.missing or ())
         return ReadOptions((), drop, missing, self.date_format, self.decimal, self.sheet)
+
+
+@dataclass(frozen=True)
+class ColumnFlags:
+    """For any command that models a table's target."""
+
+    series: Annotated[
+        list[str] | None,
+        Option(
+            metavar="COLUMN",
+            help="A column that tells series apart. Repeatable; '' is none. Default: inferred.",
+        ),
+    ] = None
+    time: Annotated[
+        str, Option(metavar="COLUMN", help="The column of dates or steps. Default: inferred.")
+    ] = ""
+    category: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help="A column of categories, even if numbers. Repeatable."),
+    ] = None
+
+    @property
+    def one_series(self) -> bool:
+        """Whether the user has said that there are no series to look for."""
+        return bool(self.series) and not _names(self.series)
+
+    def added_to(self, options: "ReadOptions") -> "ReadOptions":
+        series, text = _names(self.series), _names(self.category)
+        return replace(options, series=series, time=self.time.strip(), text=text)
+
+
+def _names(given: list[str] | None) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(filter(None, map(str.strip, given or ()))))
 
 
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:

@@ -7,13 +7,24 @@ from typing import TYPE_CHECKING, Any
 
 from typer import Exit
 
-from nexting.cli.terminal import progress, say, say_json, say_table, say_wrapped, warn
+from nexting.cli.terminal import (
+    compiling_notice,
+    figure,
+    progress,
+    say,
+    say_json,
+    say_table,
+    say_wrapped,
+    warn,
+)
+from nexting.reports.markup import shorten
 
 if TYPE_CHECKING:
     from nexting.runs.driver import Request
     from nexting.runs.run import Files
 
 COLUMNS_SHOWN = 8
+CONFUSIONS_SHOWN = 5
 WARNINGS_SHOWN = 12
 HEADINGS = {
     "rmse": "RMS error",
@@ -21,6 +32,7 @@ HEADINGS = {
     "recent_rmse": "in the last tenth",
     "recent_log_loss": "in the last tenth",
     "accuracy": "accuracy",
+    "recent_accuracy": "in the last tenth",
 }
 
 
@@ -37,7 +49,8 @@ def run_and_summarise(
     from nexting.runs.paths import is_standard_output
 
     streaming = any(map(is_standard_output, files.streamed.values()))
-    with progress(unit, hidden=streaming and sys.stdout.isatty()) as show:
+    is_hidden = streaming and sys.stdout.isatty()
+    with progress(unit, is_hidden) as show, compiling_notice(hidden=streaming and as_json):
         summary, exit_status = drive(request, files, show)
     with redirect_stdout(sys.stderr if streaming else sys.stdout):
         if as_json:
@@ -93,7 +106,17 @@ def _say_errors(summary: Mapping[str, Any]) -> None:
         [[name, *figures.values()] for name, figures in errors.items()],
     )
     if "coverage" in summary:
-        say(f"  The 90% intervals held the target in {summary['coverage']:.1%} of rows.")
+        level = f"{100 * summary.get('level', 0.9):.6g}%"
+        say(f"  The {level} intervals held the target in {summary['coverage']:.1%} of rows.")
+    if "auc" in summary:
+        auc, precision, recall = (figure(summary[name]) for name in ("auc", "precision", "recall"))
+        say(f"  AUC {auc}. From a probability of 0.5: precision {precision}, recall {recall}.")
+    if confusions := summary.get("confusions", [])[:CONFUSIONS_SHOWN]:
+        say()
+        rows = [
+            [*(shorten(c[n], 40) for n in ("actual", "predicted")), c["rows"]] for c in confusions
+        ]
+        say_table(["Commonest confusions", "taken for", "rows"], rows)
 
 
 def _say_anticipation(summary: Mapping[str, Any]) -> None:

@@ -11,6 +11,8 @@ from typing import Any
 
 from nexting.reports.markup import plain
 
+COMPILING = "This is the first run of its kind, so it is compiling. That takes some seconds."
+
 
 def say(text: str = "") -> None:
     """Print a line of results."""
@@ -63,6 +65,26 @@ def say_json(result: object) -> None:
 
 
 @contextmanager
+def compiling_notice(hidden: bool = False) -> Iterator[None]:
+    """Say so once, if code has to be compiled because the cache lacks it."""
+    from numba.core.event import Listener, install_listener
+
+    class Notice(Listener):  # type: ignore[misc]
+        is_due = not hidden
+
+        def on_start(self, event: object) -> None:
+            if self.is_due:
+                self.is_due = False
+                warn(COMPILING)
+
+        def on_end(self, event: object) -> None:
+            pass
+
+    with install_listener("numba:compile", Notice()):
+        yield
+
+
+@contextmanager
 def progress(
     unit: str = "rows", hidden: bool = False
 ) -> Iterator[Callable[[int, float | None], None]]:
@@ -76,7 +98,7 @@ def progress(
     columns = BarColumn(), TextColumn("{task.description}"), TimeElapsedColumn()
     console = Console(stderr=True)
     with Progress(*columns, console=console, transient=True, redirect_stdout=False) as display:
-        task = display.add_task("starting (the first run compiles)", total=None)
+        task = display.add_task("starting", total=None)
         yield lambda count, share: display.update(
             task,
             description=f"{count:,} {unit}",

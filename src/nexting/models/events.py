@@ -28,6 +28,7 @@ KEEP = 8  # put it in the slot
 OBSERVE = 16
 LABEL = 32
 IN_ORDER = 64  # labels come with their rows, so predictions stand in for those that are missing
+UNLEARNED = 128  # the label only enters the history
 EVENT = np.dtype([(name, np.int64) for name in ("action", "slot", "row")], align=True)
 LONGEST_FILL = 16  # steps of a gap that are predicted one by one
 HEAVIEST = 1000.0  # times the mean weight
@@ -67,11 +68,13 @@ class Batch(Struct):
     series: Indices = array("rows of series", dtype=np.int64)
     blend: Floats = array("levels")
     out: Floats = array("rows", "results")
+    moments: Floats = array("rows", 3)  # each row's step and time, and the time predicted for
     parts: Floats = array("explained rows", "given columns")
 
     def __init__(self, table: Table, sources: Indices, results: int) -> None:
         self.values, self.words, self.sources = table.values, table.words, sources
         self.out = np.zeros((len(table.values), results))
+        self.moments = np.zeros((len(table.values), 3))
 
     @inline
     def read(self, t: int, example: Example) -> None:
@@ -107,6 +110,7 @@ def run_events(model: Parts, example: Example, batch: Batch, first: int, last: i
         if action & PREDICT:
             gap = steps - 1 if action & IN_ORDER and encoder.history.is_used else 0
             _predict(model, example, batch, t, tick, time, gap)
+            batch.moments[t, 0], batch.moments[t, 1], batch.moments[t, 2] = tick, time, example.time
         if action & KEEP:
             model.slots.exchange(slot, example, True)
             example.slot = slot
@@ -122,7 +126,8 @@ def run_events(model: Parts, example: Example, batch: Batch, first: int, last: i
         if action & LABEL:
             weight = batch.weights[e] if batch.weights.size else 1.0
             if is_known(batch.labels[e]) and weight > 0:
-                _learn(model, example, batch.labels[e], weight, is_matched)
+                is_learned = is_matched and not action & UNLEARNED
+                _learn(model, example, batch.labels[e], weight, is_learned)
             else:
                 model.missing_targets += 1
                 if action & (IN_ORDER | MATCH) and encoder.history.is_used:

@@ -14,7 +14,7 @@ from nexting.locks import ReadWriteLock
 from nexting.models import findings, recipe
 from nexting.models.encoding.columns import ColumnReader, Name, Table
 from nexting.models.encoding.frames import as_plain, read_row, read_table
-from nexting.models.events import KEEP, LABEL, OBSERVE, PREDICT, RECALL, Batch
+from nexting.models.events import KEEP, LABEL, OBSERVE, PREDICT, RECALL, UNLEARNED, Batch
 from nexting.models.example import Example
 from nexting.models.heads.head import Head
 from nexting.models.heads.intervals import NO_INTERVAL
@@ -195,6 +195,21 @@ class Model(Saveable, Generic[Prediction]):
         with self.lock.writing():
             batch = self._observe(X, read_table, self._keys(keys), labels, explain)
             return (self._many(batch.out), batch.parts) if explain else self._many(batch.out)
+
+    def run_table(self, X: Any, y: Any, blend: Floats, learns: bool = True) -> Batch:
+        """For the commands: `learn_many`, or with no `y` `predict_many`, and the whole batch.
+
+        Unless it `learns`, targets only enter the history of their series.
+        """
+        with self.lock.writing():
+            if y is None:
+                return self._ask(X, read_table, blend)[1]
+            reader = self.reader.draft()
+            table = read_table(X, self.array_names, reader)
+            actions = AT_HORIZON if self.horizon else [LEARN]
+            actions = [action | (0 if learns else UNLEARNED) for action in actions]
+            plan = each_row(actions, self._labels(y, len(table.values)))
+            return self._run(table, reader, lambda: plan, 1, blend, False, False)
 
     # What it has learned.
 

@@ -16,17 +16,20 @@ RECENT_ROWS = 240
 CALIBRATION_EDGES = np.array([0, 0.01, 0.03, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.97, 1])
 LEAST_PROBABILITY = 1e-3  # or a baseline that says 0 or 1 would have an infinite loss
 
+Loss = Literal["squared", "log", "wrong"]
+
 
 class Recorder(Saveable):
     """Predictions against the truth, losses against named baselines, and relevance, over time.
 
     `loss` is "squared" for numbers and "log" for probabilities, which also get a calibration table.
+    It is "wrong" for the numbers of classes.
     """
 
     recent: Floats = array(2, "recent_rows")  # truths and predictions
     bins: Floats = array(3, len(CALIBRATION_EDGES) - 1)  # counts, predictions and truths
 
-    def __init__(self, baselines: Sequence[str], loss: Literal["squared", "log"]) -> None:
+    def __init__(self, baselines: Sequence[str], loss: Loss) -> None:
         self.predictors = [MODEL, *baselines]
         self.loss = loss
         self.values = Timeline(2)
@@ -67,29 +70,46 @@ class Recorder(Saveable):
         baselines: Sequence[ArrayLike],
         relevance: Callable[[], Mapping[str, float]] | None = None,
         times: ArrayLike | None = None,
-    ) -> None:
-        """Add rows. NaN is unknown; `times` are Unix seconds; `relevance` is called when due."""
+    ) -> Floats:
+        """Add rows. NaN is unknown; `times` are Unix seconds; `relevance` is called when due.
+
+        Returns each predictor's losses, with NaN for the rows that are not scored.
+        """
         table = np.array([truth, predictions, *baselines], dtype=np.float64)
         with np.errstate(over="ignore", invalid="ignore"):
             losses = self._losses(table[0], table[1:])
             # All are scored on the same rows, so that their means can be compared.
             scored = (losses < LARGEST).all(axis=0)
-            self.losses.extend(np.where(scored, losses, np.nan))
+            losses = np.where(scored, losses, np.nan)
+            self.losses.extend(losses)
             self.values.extend(table[:2])
         self.recent = np.hstack([self.recent, table[:2, -RECENT_ROWS:]])[:, -RECENT_ROWS:]
         if times is not None:
             self.times.extend(np.array([times], dtype=np.float64))
         if self.loss == "log":
-            self._add_to_bins(table[0, scored], table[1, scored])
+            self.calibrate(table[0, scored], table[1, scored])
         if relevance is not None and self.rows >= self.relevance.due:
             self.relevance.add(self.rows, relevance())
+        return losses
+
+    def measured(self, losses: Floats) -> Floats:
+        """Mean losses as they are shown: an RMS error, a log loss or an accuracy."""
+        return (
+            np.sqrt(losses)
+            if self.loss == "squared"
+            else 1 - losses
+            if self.loss == "wrong"
+            else losses
+        )
 
     def _losses(self, truth: Floats, predictions: Floats) -> Floats:
+        if self.loss == "wrong":
+            return np.asarray(np.sign(np.abs(predictions - truth)))
         return (
             (predictions - truth) ** 2 if self.loss == "squared" else log_losses(truth, predictions)
         )
 
-    def _add_to_bins(self, truth: Floats, predictions: Floats) -> None:
+    def calibrate(self, truth: Floats, predictions: Floats) -> None:
         bins = np.searchsorted(CALIBRATION_EDGES[1:-1], predictions, side="right")
         for totals, values in zip(self.bins, (np.ones(bins.size), predictions, truth), strict=True):
             np.add.at(totals, bins, values)
@@ -115,6 +135,6 @@ class Recorder(Saveable):
         ]
 
 
-def log_losses(truth: Floats, predictions: Floats) -> Floats:
+def log_losses(truth: Floats | float, predictions: Floats) -> Floats:
     chance_of_truth = 1 - np.abs(truth - predictions)
     return np.asarray(-np.log(chance_of_truth.clip(LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)))

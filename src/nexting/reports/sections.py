@@ -11,7 +11,7 @@ from nexting.reports.markup import tag
 from nexting.reports.page import Cell, figures, section, table
 from nexting.reports.recorder import MODEL, RECENT_ROWS, Recorder
 
-LOSS_NAMES = {"squared": "mean squared error", "log": "log loss"}
+LOSS_NAMES = {"squared": "mean squared error", "log": "log loss", "wrong": "share of wrong labels"}
 LOSS_POINTS = 64
 LEAST_ROWS_IN_A_POINT = 10
 SHARES_SHOWN = 12

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from heapq import nlargest
+from typing import Any
 
 import numpy as np
 
@@ -106,5 +107,5 @@ class Snapshots(Saveable):
         }
 
 
-def ratio(sums: Floats, counts: Floats) -> Floats:
-    return sums / np.where(counts > 0, counts, np.nan)
+def ratio(sums: Any, counts: Any) -> Floats:
+    return np.asarray(sums / np.where(counts > 0, counts, np.nan))

@@ -115,6 +115,7 @@ class _Driver:
         """Unlearn the provisional rows, and take back their lines."""
         assert self.run.settled
         self._finish_writing()
+        vars(self.run.settled).update({n: getattr(self.run, n) for n in self.run.transient})
         self.run = self.run.settled
         for flag, output in self.outputs.items():
             output.rewind(self.run.written.get(flag))

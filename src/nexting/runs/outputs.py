@@ -17,7 +17,8 @@ from nexting.state import Settings
 
 TAIL_BYTES = 4096
 FORMULA = r"^(\s*[=+\-@]|[\t\r])"
-NO_FORMULAS = pl.col(pl.String).str.replace(FORMULA, "'$1")
+SIGNED = r"^'([+\-]\d+(\.\d+)?)$"  # a label such as -1, which is only a number
+NO_FORMULAS = pl.col(pl.String).str.replace(FORMULA, "'$1").str.replace(SIGNED, "$1")
 CONTROL = r"[\p{Cc}&&[^\t\n]]"
 
 

@@ -1,4 +1,4 @@
-"""The HTML reports of `learn` and `anticipate`."""
+"""What the HTML reports on a table share, and that of `anticipate`."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -10,15 +10,9 @@ from nexting.compiler.sparse import Floats
 from nexting.reports.axes import Axis
 from nexting.reports.charts import line_chart
 from nexting.reports.page import Cell, figures, notes, page, section, table
-from nexting.reports.recorder import Recorder
-from nexting.reports.sections import standard_sections
 from nexting.runs.averages import geometric_mean, ratios, realised
 
 RATIO = "Squared error against the realised average, over that of the current reading."
-
-
-def learning_page(recorder: Recorder, summary: Mapping[str, Any]) -> str:
-    return _page(f"Predicting {summary['target']}", summary, standard_sections(recorder))
 
 
 def anticipation_page(
@@ -40,7 +34,7 @@ def anticipation_page(
         _ratio_section(scales, sums_then, across),
         section("Each signal", RATIO, table(["Timescale", *scales], ratio_rows, limit=200)),
     ]
-    return _page("Anticipating signals", summary, results)
+    return table_page("Anticipating signals", summary, results)
 
 
 def _signal_sections(summary: Mapping[str, Any], latest: Floats) -> Iterator[Element]:
@@ -79,7 +73,8 @@ def _ratio_section(scales: list[str], sums_then: Mapping[int, Floats], across: A
     return section("Error over time", f"{RATIO} Geometric means over the signals.", chart)
 
 
-def _page(title: str, summary: Mapping[str, Any], results: list[Element]) -> str:
+def table_page(title: str, summary: Mapping[str, Any], results: list[Element]) -> str:
+    """A run's results, between its warnings and what it inferred."""
     warnings = [section("Warnings", "", notes(summary["warnings"]))] if summary["warnings"] else []
     columns = [[name, c["kind"], c["missing"]] for name, c in summary["columns"].items()]
     listing = table(["Column", "Kind", "Missing cells"], columns)

@@ -19,7 +19,7 @@ from nexting.compiler.sparse import Floats, Indices
 from nexting.errors import InputError
 from nexting.models.encoding.clock import COMMON, JITTER
 from nexting.runs.run import Files
-from nexting.runs.tables import preview
+from nexting.runs.tables import ALL_ROWS, preview
 from nexting.tables.cells import column_of
 from nexting.tables.names import listed, quoted
 from nexting.tables.options import ReadOptions
@@ -50,8 +50,13 @@ def with_series(files: Files, options: ReadOptions, infer: bool = True) -> ReadO
     if options.time and (options.series or not infer):
         return options
     infer = infer and not options.series
-    with closing(preview(files, options, 1 << 62)) as previewed:
+    with closing(preview(files, options, ALL_ROWS)) as previewed:
         sample = _sample((frame for frame, _ in previewed), options, infer)
+    return series_in(sample, options, infer)
+
+
+def series_in(sample: pl.DataFrame, options: ReadOptions, infer: bool = True) -> ReadOptions:
+    """The same, from rows that have been read."""
     clocks = _clocks(sample, options)
     if any(len(c) > 1 and _Steps.of(_times(sample, c)).is_in_order for c in clocks):
         return options  # one series, whose dates repeat because its hours are in another column

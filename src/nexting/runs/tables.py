@@ -12,7 +12,7 @@ import polars as pl
 
 from nexting.compiler.sparse import Indices
 from nexting.errors import InputError
-from nexting.runs.run import PREDICTIONS, Files, Outputs, Run
+from nexting.runs.run import PREDICTIONS, Files, Outputs, Reader, Run
 from nexting.sources.following import BLOCK_BYTES
 from nexting.sources.streams import is_file
 from nexting.tables import descriptions
@@ -24,6 +24,7 @@ from nexting.tables.reader import TableReader
 from nexting.tables.schema import Schema
 
 LATE_COLUMNS = 300  # more than these, after the first rows, suggest keys that never repeat
+ALL_ROWS = 1 << 62
 CHANGEABLE = "drop", "missing", "date_format", "decimal", "sheet"
 
 
@@ -55,7 +56,7 @@ class TableRun(Run):
     def rows(self) -> int:
         return self.schema.rows
 
-    def reader(self, files: Files, stop: Event) -> "_Reader":
+    def reader(self, files: Files, stop: Event) -> Reader:
         return _Reader(self, files, stop)
 
     def learn(self, batch: TableBatch) -> Outputs:

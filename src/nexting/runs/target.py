@@ -1,15 +1,17 @@
-"""The target column: whether it asks for a number or a probability, and which label is 1."""
+"""The target column: whether it asks for a number or a class, and its labels as numbers."""
 
 from collections.abc import Iterable
 from enum import StrEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from nexting.compiler.sparse import Floats, Indices
 from nexting.errors import InputError
+from nexting.models.multiclassifier import MOST_CLASSES
 from nexting.state import Saveable
+from nexting.tables.cells import as_text
 from nexting.tables.columns import NUMBER, TEXT
 from nexting.tables.names import fold, listed, quoted
 from nexting.values.numbers import readings
@@ -19,10 +21,13 @@ ENOUGH_TARGETS = 200
 NO_CLASS = "None"
 YES = frozenset({"1", "yes", "y", "true", "t", "on", "up", "positive", "pos", "high", "present"})
 
+ANSWERS = frozenset({"yes", "no", "y", "n", "true", "false", "t", "f"})
+
 
 class Problem(StrEnum):
     REGRESSION = "regression"
     CLASSIFICATION = "classification"
+    MULTICLASS = "multiclass"
 
 
 class Choice(NamedTuple):
@@ -52,14 +57,42 @@ def choose_task(name: str, frames: Iterable[pl.DataFrame]) -> Choice:
     return Choice(Problem.REGRESSION, NUMBER)
 
 
-def marks_that_are_labels(name: str, frames: Iterable[pl.DataFrame]) -> tuple[str, ...]:
-    """Beside a single other word, such as Fault, None is the second class and no missing value."""
+def labels_in(name: str, frames: Iterable[pl.DataFrame]) -> set[str]:
+    """The target's labels, as far as it takes to know the task and whether None is among them."""
     labels: set[str] = set()
-    for cells in (frame[name] for frame in frames if name in frame.columns):
-        labels.update(map(label, cells.drop_nulls().unique()[:10]))
-        if len(labels) > 2:
-            return ()
-    return (NO_CLASS,) if label(NO_CLASS) in labels and not any(map(readings, labels)) else ()
+    for count, cells in enumerate(frame[name] for frame in frames if name in frame.columns):
+        labels.update(map(label, cells.drop_nulls().unique(maintain_order=True)[:MOST_CLASSES]))
+        if len(labels) > 3 and count > 2:
+            break
+    return labels
+
+
+def none_is_a_label(labels: set[str], may_be_many: bool) -> bool:
+    """Beside Fault, or Mild and Severe, it is. Beside numbers, or yes and no, it is missing."""
+    others = labels - {label(NO_CLASS)}
+    if any(map(readings, others)) or (len(others) == 2 and others <= ANSWERS):
+        return False
+    return may_be_many or len(others) < 2
+
+
+def class_numbers(cells: pl.Series, known: list[Any], rows: Indices) -> tuple[Floats, list[Any]]:
+    """Each cell's place among the classes, which these add to. Each keeps its first spelling."""
+    name, cells, classes = cells.name, as_text(cells.alias("")), list(known)
+    places = {label(str(spelled)): place for place, spelled in enumerate(classes)}
+    firsts, numbers = cells.arg_unique(), []
+    for index, cell in zip(firsts, cells.gather(firsts), strict=True):
+        if cell is not None and places.setdefault(label(cell), len(classes)) == len(classes):
+            classes.append(cell)
+        if len(classes) > MOST_CLASSES:
+            raise InputError(
+                f"The target {quoted(name)} has more than the limit of {MOST_CLASSES:,} classes, "
+                f"by row {rows[index]:,}. If it is a number, pass --task regression. To predict "
+                "one label against all the others, name it with --positive."
+            )
+        numbers.append(np.nan if cell is None else float(places[label(cell)]))
+    return np.asarray(
+        cells.replace_strict(cells.gather(firsts), numbers).cast(pl.Float64).to_numpy()
+    ), classes
 
 
 class BinaryLabels(Saveable):
@@ -105,8 +138,9 @@ class BinaryLabels(Saveable):
         )
         return InputError(
             f"The target {quoted(name)} has been {known}, and is being learned as two classes, but "
-            f"row {row:,} holds {quoted(text)}. {other}. To predict one label against all the "
-            "others, name it with --positive."
+            f"row {row:,} holds {quoted(text)}. {other}. If it is a third class, start again "
+            "with --task multiclass. To predict one label against all the others, name it with "
+            "--positive."
         )
 
 

@@ -53,6 +53,17 @@ class Saveable:
             if name not in vars(self) and (declared.saved or declared.is_sized(self, sizes)):
                 setattr(self, name, declared.filled(declared.shape(self, sizes)))
 
+    def make_room_for(self, **least: int) -> None:
+        """Have at least these sizes in named dimensions. They double, so that growth is rare."""
+        for name, declared in self.arrays.items():
+            old = getattr(self, name)
+            wanted = (least.get(str(dimension), 0) for dimension in declared.dimensions)
+            pairs = zip(old.shape, wanted, strict=True)
+            shape = tuple(n if n >= size else 1 << (size - 1).bit_length() for n, size in pairs)
+            if shape != old.shape:
+                setattr(self, name, declared.filled(shape))
+                getattr(self, name)[tuple(map(slice, old.shape))] = old
+
     def check_shapes(self, given: Sizes | None = None) -> Sizes:
         """The size of each named dimension, once all the arrays agree on it, and with `given`."""
         sizes = dict(given or {})

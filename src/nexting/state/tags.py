@@ -111,6 +111,8 @@ CLASSES = {
     "Schema": "nexting.tables.schema:Schema",
     # reports
     "Recorder": "nexting.reports.recorder:Recorder",
+    "RecentRows": "nexting.reports.recent:RecentRows",
+    "Misses": "nexting.reports.recent:Misses",
     "Snapshots": "nexting.reports.timeline:Snapshots",
     "Timeline": "nexting.reports.timeline:Timeline",
     # runs
@@ -118,6 +120,10 @@ CLASSES = {
     "AverageScores": "nexting.runs.averages:AverageScores",
     "Labels": "nexting.runs.target:BinaryLabels",
     "LeakWatch": "nexting.runs.leaks:LeakDetector",
+    "LookupDetector": "nexting.runs.leaks:LookupDetector",
+    "Baselines": "nexting.runs.baselines:Baselines",
+    "Ranking": "nexting.runs.class_scores:Ranking",
+    "Confusions": "nexting.runs.class_scores:Confusions",
     "Learning": "nexting.runs.learning:Learning",
     "Scores": "nexting.runs.scores:Scores",
     "Written": "nexting.runs.outputs:FileEnd",

@@ -9,6 +9,7 @@ from zlib import crc32
 import numpy as np
 
 from nexting.state.codec import Node
+from nexting.state.shapes import require_shape
 
 Fields = dict[str, Any]
 
@@ -51,11 +52,40 @@ def _last_time(schema: Fields) -> float | None:
     return order.fields["last"] if order and not order.fields["backwards"] else None
 
 
+def _scores(fields: Fields) -> Node:
+    """There was one series, with a step for each row."""
+    is_binary, horizon, hits = fields["binary"], fields["horizon"], fields["hits"]
+    require_shape("Scores's hits", hits, (3 if is_binary else 1,), np.int64)
+    baselines = {
+        "lasts": np.array([fields["last"]], np.float64),
+        "totals": np.array([fields["total"]], np.float64),
+        "counts": np.array([fields["targets"]], np.float64),
+        "by_class": np.zeros((1, 0)),
+    }
+    recent = {"rings": np.zeros((1, 256, 7)), "counts": np.zeros(1, np.int64)}
+    ranking = Node("Ranking", {"counts": np.zeros((2, 2048), np.int64)})
+    added = {
+        "keys": fields["recorder"].fields["values"].fields["rows"] + np.arange(horizon),
+        "hits": np.pad(hits, (0, 3 - len(hits))),
+        "series_losses": np.zeros((1, 3)),
+        "series_scored": np.zeros(1, np.int64),
+        "baselines": Node("Baselines", baselines),
+        "recent": Node("RecentRows", recent),
+        "misses": Node("Misses", {"rows": np.zeros((0, 7)), "losses": np.zeros(0)}),
+        "ranking": ranking if is_binary else None,
+        "confusions": None,
+    }
+    kept = "horizon", "targets", "recorder", "waiting"
+    return Node("Scores", {name: fields[name] for name in kept} | added)
+
+
 def _table_run(tag: str, fields: Fields) -> Node:
     schema, options = fields.pop("knowledge"), fields.pop("reading")
     if tag == "Learning":
         target, *crossed = options.fields["required"]
         options.fields |= {"target": target, "required": tuple(crossed)}
+        lookups = Node("LookupDetector", {"targets": np.zeros(0), "columns": {}, "verdict": None})
+        fields |= {"level": 0.9, "lookups": lookups, "seeks_series": True, "is_timed": False}
     fields["position"] = _position(fields.pop("bookmarks"), _last_time(schema.fields))
     fields["written"] = {"--predictions": fields["written"]}
     fields["tracks_relevance"] = fields.pop("keeps_course")
@@ -76,6 +106,7 @@ def _tracker(fields: Fields) -> Node:
 MIGRATION: dict[str, Callable[[Fields], Node]] = {
     "Column": _column,
     "Knowledge": _schema,
+    "Scores": _scores,
     "Learning": partial(_table_run, "Learning"),
     "Anticipation": partial(_table_run, "Anticipation"),
     "Tracker": _tracker,
