@@ -13,6 +13,8 @@ from nexting.models.members.member import Member
 from nexting.models.stage import Stage
 from nexting.models.vote import Voting
 
+STARTLING_ROWS = 64
+
 
 class Ensemble(Struct):
     updates: int
@@ -65,6 +67,11 @@ class Ensemble(Struct):
             stage.is_due = False
         replaying = [member for member in awake if member.replays]
         stale = [m.standing.evidence_rows for m in replaying if m.standing.has_seen_change()]
+        standings = [member.standing for member in self.members() if member.replays]
+        if any(s.is_startled for s in standings) and all(s.is_idle() for s in standings):
+            stale.append(STARTLING_ROWS)  # the older ones had nothing to teach
+        for standing in standings:
+            standing.is_startled = False
         if stale:
             buffer.forget(max(min(stale), FIRST_FIT))
             for member in replaying:

@@ -19,6 +19,7 @@ class Standing(Struct):
 
     trial: int  # after which it sleeps if it has earned nothing. With 0 it never does.
     is_asleep: bool
+    is_startled: bool  # it has just been woken by a surprise
     waited: float
     nap: float
     saving: float  # the loss that its votes have saved of late,
@@ -44,7 +45,7 @@ class Standing(Struct):
         if self.is_asleep:
             if self.waited < (self.nap / 16 if is_surprised else self.nap):
                 return False
-            self.saving = self.loss = 0.0
+            self.saving, self.loss, self.is_startled = 0.0, 0.0, is_surprised
         elif self.waited < self.trial:
             return False
         elif self.saving > LEAST_SAVING * self.loss:
@@ -76,6 +77,10 @@ class Standing(Struct):
     @inline
     def has_seen_change(self) -> bool:
         return self.evidence > STALE_EVIDENCE
+
+    def is_idle(self) -> bool:
+        """Whether it has failed a trial, and earned little since."""
+        return self.nap >= FIRST_NAP * self.trial > 0
 
     def start_again(self) -> None:
         self.own_power = self.baseline_power = self.evidence = self.waited = 0.0
