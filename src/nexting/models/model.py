@@ -239,6 +239,8 @@ class Model(Saveable, Generic[Prediction]):
                 raise InputError(
                     f"Give a Member, and one of the stages {', '.join(recipe.STAGES)}."
                 )
+            if any(member.name == other.name for other in self.predictor.ensemble.members()):
+                raise InputError(f"A member is already named {member.name!r}. Set another name.")
             self.predictor.add(member, stage)
 
     def _ask(

@@ -7,7 +7,7 @@ from nexting.compiler.scans import flat_rows
 from nexting.compiler.simd import combine, dot, local
 from nexting.compiler.sparse import Floats
 from nexting.compiler.structs import Struct, virtual
-from nexting.features.scaling import clip
+from nexting.features.scaling import clip, is_known
 from nexting.models.encoding.replay_buffer import BASELINE, MOVE, ReplayBuffer, rounded
 from nexting.models.example import Example, copy
 from nexting.models.heads.head import Head
@@ -65,6 +65,9 @@ class Stage(Struct):
                 copy(example.scores[member.place + k], example.baseline)
             if not member.standing.is_asleep and example.unit > 0:
                 member.predict(example, flat_rows(example.scores, member.place, member.casts))
+                for voter in range(member.place, member.place + member.casts):
+                    if not is_known(dot(example.scores[voter], example.scores[voter])):
+                        copy(example.scores[voter], example.baseline)  # or no share would be safe
 
     @inline
     def predict(self, head: Head, buffer: ReplayBuffer, example: Example, is_asked: bool) -> None:
