@@ -197,10 +197,7 @@ def _predict(
             copy(before, example.x[1 : encoder.history_at])
     head.report(history, example, batch.blend, batch.out[t])
     if len(batch.parts):
-        output = 0
-        for k in range(head.outputs):
-            output = k if example.votes[-1, k] > example.votes[-1, output] else output
-        model.ensemble.explain(head, example, output)
+        model.ensemble.explain(head, example, example.likeliest())
         add_terms(example, encoder.owners)
         for i, source in enumerate(batch.sources):
             if source >= 0:
@@ -224,7 +221,7 @@ def _learn(model: Parts, example: Example, label: float, weight: float, is_match
         ensemble.rescore(head, example)
     measured = relevance.sampling_weight(head, example)
     if measured:
-        output = int(example.target) if head.outputs > 1 else 0
+        output = example.likeliest()
         ensemble.explain(head, example, output)
         add_terms(example, encoder.owners)
         ensemble.stages[len(ensemble.stages) - 1].weigh(head, example)

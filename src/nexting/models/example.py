@@ -76,6 +76,14 @@ class Example(Struct):
         self.allocate(**sizes)
 
     @inline
+    def likeliest(self) -> int:
+        """The output with the greatest final vote, which is the one that is explained."""
+        output = 0
+        for k in range(self.baseline.size):
+            output = k if self.votes[-1, k] > self.votes[-1, output] else output
+        return output
+
+    @inline
     def weight_at(self, error: float) -> float:
         """Huber's weight, times the example's own."""
         return self.weight * (self.limit / abs(error) if abs(error) > self.limit else 1.0)

@@ -260,8 +260,10 @@ class Predictor(Parts):
     @uninterrupted()
     def maintain(self) -> None:
         if self.head.is_full:
-            self.head.outputs, self.head.is_full = 4 * -(-self.head.outputs * 3 // 8), False
+            old = self.head.outputs
+            self.head.outputs, self.head.is_full = 4 * -(-old * 3 // 8), False
             self.grow("outputs", self.head.outputs)
+            self.ensemble.buffer.baselines[:, old:] = -np.log1p(self.head.labels)  # as in `unlink`
         if self.clock_changes != self.encoder.clock.changes:
             self.clock_changes = self.encoder.clock.changes
             self._refresh()

@@ -51,18 +51,16 @@ class Relevance(Struct):
     @virtual
     def measure(self, head: Head, example: Example, output: int, weight: int) -> None:
         """Update the savings from the example's `parts`, which this overwrites."""
-        parts, joint, scores = example.parts, local(len(KEPT), example.x), example.baseline
-        total = 0.0
+        parts, joint, total = example.parts, local(len(KEPT), example.x), 0.0
         for i in range(FIRST_COLUMN, parts.size):
             if head.outputs == 1:
                 parts[i] -= self.means[i]
                 self.means[i] += min(weight * max(1 / self.count, RATE / 8), 1.0) * parts[i]
             total += parts[i]
-        head.unlink(example.votes[-1], scores)
-        rest = scores[output] - total
-        head.unlink(example.votes[0], scores)
+        final, usual = example.votes[-1, output], example.votes[0, output]
+        rest = (final - usual if head.has_dispersion else _logit(final) - _logit(usual)) - total
         for k in range(len(KEPT)):
-            joint[k] = total + (1 - KEPT[k]) * (rest - scores[output])
+            joint[k] = total + (1 - KEPT[k]) * rest
         # When one label is rare, it takes more examples to see enough of it.
         rate = min(weight * max(1 / self.count, head.pace**1.3 * RATE), 1.0)
         self.loss += rate * (head.weigh_parts(example, joint) - self.loss)
@@ -71,6 +69,11 @@ class Relevance(Struct):
             self.joint_savings[k] += rate * (joint[k] - self.joint_savings[k])
         for i in range(FIRST_COLUMN, parts.size):
             self.savings[i] += rate * (parts[i] - self.savings[i])
+
+
+@inline
+def _logit(chance: float) -> float:
+    return float(np.log(max(chance, 1e-9) / max(1 - chance, 1e-9)))
 
 
 @inline

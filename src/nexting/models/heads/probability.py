@@ -23,11 +23,12 @@ class LogLoss(Head):
     """What one label and many have in common."""
 
     def weigh_parts(self, example: Example, parts: Floats) -> float:
-        """A part's saving is in the odds of the label against all others."""
-        is_binary = self.outputs == 1
-        chance = self.chance(example, len(example.votes) - 1)
+        """A part's saving is in the odds of a 1, or of the likeliest class against all others."""
+        output = example.likeliest()
+        has_come = example.target == (output if self.outputs > 1 else 1)
+        chance = max(abs(example.votes[-1, output] - (not has_come)), LEAST_CHANCE)
         for i in range(parts.size):
-            part = -parts[i] if is_binary and example.target == 0 else parts[i]
+            part = parts[i] if has_come else -parts[i]
             parts[i] = math.log(chance + (1 - chance) * math.exp(min(part, 30.0)))
         return -math.log(chance)
 
@@ -172,10 +173,10 @@ class ClassHead(LogLoss):
                 out[k] *= 1 / total
 
     def unlink(self, means: Floats, scores: Floats) -> None:
-        """A class still to come gets an even share, so that these rows will count against it."""
+        """A class still to come gets the chance of a new label, so these rows will not hide it."""
         for i in range(means.size):
             is_known = means[i] > 0
-            scores[i] = math.log(means[i] if is_known else 1 / (self.classes + 1))
+            scores[i] = math.log(means[i] if is_known else 1 / (self.classes + self.labels + 1))
 
     def differentiate(self, targets: Floats, means: Floats, curvatures: Floats) -> None:
         for i in range(targets.size * self.outputs):

@@ -172,8 +172,9 @@ class NetworkMember(Member):
         for i in range(len(PATH)):
             combine(z[i], 0.0, example.z, PATH[i], example.z)
         self.network.forward(w, z, units, slopes, NO_DROPOUT)
-        for k in range(slopes.size):
-            slopes[k] = (k % K == output) - (K > 1) * example.votes[-1, k % K]
+        others = max(1 - example.votes[-1, output], 1e-9)
+        for k in range(slopes.size):  # of the output's log odds against the others
+            slopes[k] = 1.0 if k % K == output else -example.votes[-1, k % K] / others
         self.network.input_gradient(w, units, slopes, z)
         share = shares[0] / (len(PATH) * example.gain)
         for j in range(width):
