@@ -26,6 +26,7 @@ from nexting.learners.linear import Linear
 from nexting.learners.value import ValueFunction
 from nexting.models.anticipator import Anticipator
 from nexting.models.classifier import Classifier
+from nexting.models.forecaster import Forecaster
 from nexting.models.multiclassifier import MultiClassifier
 from nexting.models.regressor import Regressor
 from nexting.rules import (
@@ -102,6 +103,7 @@ __all__ = [
     "DivergenceError",
     "EmphaticTD",
     "FeatureMap",
+    "Forecaster",
     "Fourier",
     "GenerateAndTest",
     "Horde",

@@ -16,7 +16,7 @@ import inspect
 from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import count
-from typing import Any, ClassVar, get_args, get_origin, get_type_hints
+from typing import Any, ClassVar, Self, get_args, get_origin, get_type_hints
 
 import numpy as np
 from numba import from_dtype, njit, types
@@ -164,6 +164,17 @@ class Struct(Saveable):
                 setattr(self, name, new)
         for part in self._parts():
             part.resize(dimension, size, places)
+
+    def copy_of(self, dimension: str = "", chosen: Indices | None = None) -> Self:
+        """A twin with only these entries along a dimension. It shares all the other arrays."""
+        twin = type(self).__new__(type(self))
+        for name, value in Struct.__getstate__(self).items():
+            if isinstance(value, Struct):
+                value = value.copy_of(dimension, chosen)
+            elif name in self.arrays and dimension in self.arrays[name].dimensions:
+                value = value.take(chosen, self.arrays[name].dimensions.index(dimension))
+            setattr(twin, name, value)
+        return twin
 
     def __getstate__(self) -> dict[str, Any]:
         saved = {name: getattr(self, name) for name in self._numbers if name not in self.transient}

@@ -1,7 +1,7 @@
 """What the ready-made models share: examples in any form, and labels at any time."""
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
@@ -20,7 +20,7 @@ from nexting.models.heads.head import Head
 from nexting.models.heads.intervals import NO_INTERVAL
 from nexting.models.members.member import Member
 from nexting.models.predictor import Predictor
-from nexting.models.series import SeriesIndex, names_in
+from nexting.models.series import Names, SeriesIndex, names_in
 from nexting.models.shortcut import Shortcut
 from nexting.models.waiting import (
     ASK,
@@ -40,7 +40,6 @@ NO_LABEL = np.full(1, np.nan)
 NO_ROWS = Table([], np.zeros((0, 0)))
 
 Prediction = TypeVar("Prediction")
-Names = Name | Sequence[Name] | None
 
 
 class Model(Saveable, Generic[Prediction]):

@@ -12,6 +12,7 @@ from nexting.approximators.mlp import MLP
 from nexting.errors import InputError
 from nexting.models.encoding.encoder import Encoder
 from nexting.models.heads.head import Head
+from nexting.models.members.grouped_kalman import GroupedKalman
 from nexting.models.members.kalman import KalmanFilters
 from nexting.models.members.least_squares import LeastSquares
 from nexting.models.members.linear import LinearMember
@@ -28,6 +29,7 @@ from nexting.rules.autok1 import AutoK1
 from nexting.rules.compiled import compile_rule
 from nexting.rules.contract import Rule, require_supervised
 from nexting.rules.diagonal_kalman import DiagonalKalman
+from nexting.rules.kalman import Kalman
 
 LAGS = 5
 TREND_RATES = (0.25, 0.06, 0.015)
@@ -41,6 +43,13 @@ STAGES = {  # in order
     "words": LATER,
     "nonlinear": LATER,
     "last": LATER,
+}
+
+REPLAYED_STEPS = 16_384
+FORECASTING_STAGES = {
+    "pooled": Voting(0.0),
+    "own": Voting(0.0),
+    "nonlinear": Voting(1e-4, caution=100.0, evidence=1e9, is_relative=False),
 }
 
 Entry = tuple[str, str, Callable[[], Member]]  # the stage, the member's name, and how to make it
@@ -63,9 +72,13 @@ def members(head: Head, encoder: Encoder, history: bool) -> Iterator[Entry]:
         yield "last", Transitions.title, Transitions
 
 
+def _mlp() -> MLP:
+    return MLP(1, (64, 64), activation="swish", layer_norm=False, precision="float32")
+
+
 def network() -> Member:
-    mlp = MLP(1, (64, 64), activation="swish", layer_norm=False, precision="float32")
-    return NetworkMember(mlp, Adam(0.004, square_decay=0.99), 1 / 6, early_steps=2.0, decay=100.0)
+    rule = Adam(0.004, square_decay=0.99)
+    return NetworkMember(_mlp(), rule, 1 / 6, early_steps=2.0, decay=100.0)
 
 
 def trees(head: Head) -> Member:
@@ -77,6 +90,27 @@ def neighbours(head: Head) -> Member:
     if head.outputs > 1:
         return Neighbours(REPLAYED_ROWS, sharpness=10.0, prior=0.05, step_size=0.3)
     return Neighbours(4096, sharpness=3.0, prior=1.0, step_size=0.1)
+
+
+def forecasting_members() -> Iterator[tuple[str, Member]]:
+    yield "pooled", GroupedKalman("pooled Kalman", Kalman(0.0, 5.0, 0.02), is_by_series=False)
+    yield "own", GroupedKalman("each series' Kalman", Kalman(1e-7, 4.0, 0.003), is_by_series=True)
+    rule = Adam(0.003, square_decay=0.99)
+    for member in (
+        NetworkMember(
+            _mlp(),
+            rule,
+            1 / 8,
+            early_steps=4.0,
+            decay=500.0,
+            least_decay=0.1,
+            gain=1.0,
+            averaging=0.02,
+        ),
+        Trees(128, steps=1 / 512, early_steps=0.1, step_size=0.15, penalty=100.0, huber=2.0),
+    ):
+        member.standing.trial = 0  # one series' luck says nothing of the next
+        yield "nonlinear", member
 
 
 def _linear_members(is_number: bool) -> Iterator[Entry]:

@@ -13,8 +13,10 @@ from nexting.state import Saveable
 MOST_SERIES = 100_000
 UNKNOWN = 0  # a series that is only asked about, and that has no past
 
+Names = Name | Sequence[Name] | None
 
-def names_in(setting: Name | Sequence[Name] | None) -> tuple[Name, ...]:
+
+def names_in(setting: Names) -> tuple[Name, ...]:
     """A setting that is one column's name, or a list of them."""
     if setting is None:
         return ()

@@ -10,12 +10,10 @@ from nexting.compiler.structs import Struct, virtual
 from nexting.features.scaling import clip, is_known
 from nexting.models.encoding.replay_buffer import BASELINE, MOVE, ReplayBuffer, rounded
 from nexting.models.example import Example, copy
-from nexting.models.heads.head import Head
+from nexting.models.heads.head import HUBER, Head
 from nexting.models.members.member import Member
 from nexting.models.vote import Vote, Voting
 
-HUBER = 4.0  # errors count in full up to this many times the usual error
-LEAST_NOISE = 0.02
 RECENT_RATE, USUAL_RATE = 0.15, 0.004
 LEAST_PACE = 0.1
 SURPRISE = 1.5  # a rise of the error's power by this factor cuts a nap short
@@ -87,10 +85,7 @@ class Stage(Struct):
     @inline
     def weigh(self, head: Head, example: Example) -> None:
         """Tell the example how noisy this stage's errors are."""
-        example.limit = example.precision = 1.0
-        if head.has_dispersion:
-            example.limit = HUBER * math.sqrt(max(self.recent_power, self.usual_power))
-            example.precision = 1 / ((2 * self.recent_power + self.usual_power) / 3 + LEAST_NOISE)
+        head.weigh(example, self.recent_power, self.usual_power)
 
     @inline
     def judge(self, head: Head, example: Example) -> float:

@@ -107,7 +107,8 @@ class ReplayBuffer(Struct):
         if self.count < len(self.inputs):
             self.latest, self.count = self.count, self.count + 1
         elif self.is_reservoir:
-            self.latest = int(uniform(0, self.age, 0) * self.count)
+            place = int(uniform(0, self.age, 0) * max(self.age / 2, self.count))
+            self.latest = place if place < self.count else self.latest  # which then was not kept
         else:
             self.latest = (self.latest + 1) % self.count
         row, inputs = self.latest, example.inputs

@@ -44,7 +44,7 @@ def calendar_seasons(clock: Clock) -> list[Season]:
 
 
 def name_of(season: Season, clock: Clock) -> str:
-    if not clock.is_dated:
+    if not calendar_seasons(clock):
         return f"{season.slots} steps"
     if season.length > 300 * DAY:
         return "year"

@@ -120,13 +120,10 @@ class Smoothers(Struct):
         return float(forecasts[0] + mean / total)
 
     @virtual
-    def update(self, series: int, time: float, y: float) -> None:
+    def update(self, series: int, time: float, y: float, forecasts: Floats) -> None:
+        """Take in a value. `forecasts` is left with those that were made of it."""
         own, levels, errors = self.series[series], self.levels[series], self.errors[series]
-        forecasts, before, after = (
-            local(SMOOTHERS, levels),
-            local(VIEWS, levels),
-            local(VIEWS, levels),
-        )
+        before, after = local(VIEWS, levels), local(VIEWS, levels)
         if own.count:
             self.forecast(series, time, max(int((time - own.time) / self.step + 0.5), 1), forecasts)
             rate = max(2 / (own.count + 1), 0.02 / (1 + self.seasons[0].slots / 24))
@@ -139,17 +136,13 @@ class Smoothers(Struct):
                 self.update_season(series, s, time, y, before)
         self.write_effects(series, time, after)
 
-        first, steps = self.cycles[series, 0], (time - own.time) / self.step
-        if own.count and (first.is_known or not self.seasons[0].slots) and steps > 0:
-            change = (y - own.last) / steps
-            if first.is_known:
-                change = first.change * self.step / self.seasons[0].length
-            own.drifts += first.is_known < 2
-            own.drift += (
-                max(1 / own.drifts, DRIFT_RATE) * (change - own.drift)
-                if first.is_known < 2
-                else 0.0
+        first, season = self.cycles[series, 0], self.seasons[0]
+        if own.count and time > own.time and (first.is_known == 1 or not season.slots):
+            change = (
+                first.change / season.length if season.slots else (y - own.last) / (time - own.time)
             )
+            own.drifts += 1
+            own.drift += max(1 / own.drifts, DRIFT_RATE) * (change * self.step - own.drift)
         own.count, own.time, own.last = own.count + 1, time, y
         for view in range(VIEWS):
             effect = (before[view] + after[view]) / 2

@@ -10,6 +10,8 @@ from nexting.models.encoding.contexts import Contexts
 from nexting.models.encoding.history import History
 from nexting.models.example import Example
 
+HUBER = 4.0  # errors count in full up to this many times the usual error
+
 
 class Head(Struct):
     """Arrays of scores or means are flat, with `outputs` numbers for each example."""
@@ -51,6 +53,11 @@ class Head(Struct):
     @virtual
     def absorb(self, history: History, example: Example, label: float) -> None:
         """Set the example's `y`, `target` and `is_glitch`, and add it to the history."""
+
+    @virtual
+    def weigh(self, example: Example, recent_power: float, usual_power: float) -> None:
+        """Set the example's `limit` and `precision`, from the mean squares of past errors."""
+        example.limit = example.precision = 1.0
 
     @inline
     def error(self, example: Example, voter: int) -> float:

@@ -37,11 +37,15 @@ def _normal_quantile(level: float) -> float:
 QUANTILES = tuple(map(_normal_quantile, LEVELS))
 
 
-def blend_for(level: float) -> Any:
-    """Weights on the tracked multipliers that give this level's."""
+def check_level(level: float) -> float:
     if not (isinstance(level, float | np.floating) and 0 < level < 1):
         raise InputError(f"level must be between 0 and 1, such as 0.9, not {level!r}.")
-    return _blend(_normal_quantile(min(float(level), 1 - 1e-15)))
+    return float(level)
+
+
+def blend_for(level: float) -> Any:
+    """Weights on the tracked multipliers that give this level's."""
+    return _blend(_normal_quantile(min(check_level(level), 1 - 1e-15)))
 
 
 @lru_cache(maxsize=64)

@@ -13,10 +13,11 @@ from nexting.models.encoding.calendar import DAY, HOUR
 from nexting.models.encoding.contexts import Contexts, growth_of
 from nexting.models.encoding.history import FEWEST_CHANGES, FORGETTING, REACH, History
 from nexting.models.example import LAST_TARGET, Example, copy
-from nexting.models.heads.head import Head
+from nexting.models.heads.head import HUBER, Head
 from nexting.models.heads.intervals import BINS, Intervals
 from nexting.state import array
 
+LEAST_NOISE = 0.02
 WILD = 25.0  # a target this many deviations out is a glitch, unless the next one agrees with it
 RECORD = 8.0  # or it is within this many times the farthest so far
 FAR_MISS, LONG_RUN = 3.0, 6  # so many misses in a row, each by so many deviations, show a shift
@@ -143,6 +144,10 @@ class NumberHead(Squared):
             touches = own.greatest_touches + (label == own.greatest)
             own.greatest_touches = 1 if label > own.greatest else touches
             own.least, own.greatest = min(own.least, label), max(own.greatest, label)
+
+    def weigh(self, example: Example, recent_power: float, usual_power: float) -> None:
+        example.limit = HUBER * math.sqrt(max(recent_power, usual_power))
+        example.precision = 1 / ((2 * recent_power + usual_power) / 3 + LEAST_NOISE)
 
     def review(self, history: History, example: Example) -> None:
         own, unit = self.series[example.series], example.unit

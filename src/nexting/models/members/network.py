@@ -29,8 +29,6 @@ from nexting.rules.state import RuleState32
 from nexting.state import array
 
 MINIBATCH = 32
-GAIN = 3.0  # on the first weights, so that units start on the curved part of their activation
-AVERAGING = 0.005
 CARRY_RATE = 0.01
 PATH = (0.21, 0.79)  # where integrated gradients are sampled: Gauss and Legendre's two points
 
@@ -45,6 +43,7 @@ class NetworkMember(Member):
     early_steps: float
     decay: float
     least_decay: float
+    averaging: float  # the rate at which the weights that predict follow those that learn
     huber: float  # errors count in full up to this share of the baseline's limit
     step_size: float
     credit: float  # steps that are due
@@ -75,7 +74,11 @@ class NetworkMember(Member):
         decay: float,
         least_decay: float = 0.0,
         huber: float = 1.0,
+        gain: float = 3.0,
+        averaging: float = 0.005,
     ) -> None:
+        self.gain = gain  # on the first weights: above 1, units start where their activation curves
+        self.averaging = averaging
         self.mlp, self.state = mlp, RuleState32(rule, mlp.width)
         self.steps, self.early_steps, self.step_size = steps, early_steps, rule.step_size
         self.decay, self.least_decay, self.huber = decay, least_decay, huber
@@ -92,7 +95,8 @@ class NetworkMember(Member):
             raise ValueError("the network's weights do not fit its layers")
         if mlp != self.mlp:
             places = self.mlp.places_in(mlp)
-            self.mlp, self.state = mlp, self.state.widened(mlp.width, places)
+            self.averaging = averaging
+        self.mlp, self.state = mlp, self.state.widened(mlp.width, places)
             self.resize("weights", mlp.width, places)
         if getattr(vars(self).get("network"), "mlp", None) != mlp:
             self.network = Network(mlp)
@@ -101,7 +105,7 @@ class NetworkMember(Member):
     def refit(self, forget: bool) -> None:
         if self.buffer.encoding.size and (forget or not self.is_ready):
             self.state = RuleState32(self.state.rule, self.weights)
-            self.averaged[:] = self.mlp.initial_weights() * GAIN
+            self.averaged[:] = self.mlp.initial_weights() * self.gain
             (_, biases), *_, (last, _) = self.mlp.layers(self.averaged)
             biases[:], last[:] = np.linspace(-1, 1, biases.size), 0
             self.state.rows[0, : self.weights] = self.averaged
@@ -159,7 +163,7 @@ class NetworkMember(Member):
         state.step(self.gradient, 1.0, 1.0)
         decay = self.least_decay + self.decay / (buffer.count + 100)
         combine(w, 1 - self.step_size * decay, w, 0.0, self.averaged)
-        rate = max(AVERAGING, 8 / (state.updates + 8))
+        rate = max(self.averaging, 8 / (state.updates + 8))
         combine(self.averaged, 1 - rate, self.averaged, rate, w[: state.width])
 
     def explain(self, example: Example, scores: Floats, output: int, shares: Floats) -> float:

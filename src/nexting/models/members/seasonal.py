@@ -44,7 +44,9 @@ class SeasonalSmoothing(Member):
 
     def follow(self, example: Example) -> None:
         if self.smoothers.step and is_known(example.time):
-            self.smoothers.update(example.series, example.time, example.y)
+            self.smoothers.update(
+                example.series, example.time, example.y, local(SMOOTHERS, example.x)
+            )
 
     def explain(self, example: Example, scores: Floats, output: int, shares: Floats) -> float:
         """What a season adds belongs to the time."""
