@@ -67,6 +67,12 @@ def late_labels(model, span):
     return predictions
 
 
+def forecasts(model, span):
+    rows = [ROWS[t] | {"y": Y[t], "shop": t % 2} for t in range(span.start, span.stop)]
+    model.learn_many(rows[:-4] + [row | {"y": None} for row in rows[-4:]])
+    return model.forecast()["prediction"].to_list()
+
+
 def table(count):
     lines = (
         ",".join(map(str, [*row.values(), y])) for row, y in zip(ROWS[:count], Y, strict=False)
@@ -137,6 +143,10 @@ KINDS = {
     "anticipator": learner(lambda: nx.Anticipator(5), lambda m, span: m.learn_many(X[span])),
     "regressor": supervised(nx.Regressor, ROWS),
     "regressor-horizon": supervised(lambda: nx.Regressor(horizon=3, rule=nx.IDBD()), ROWS),
+    "multiclassifier": supervised(
+        nx.MultiClassifier, ROWS, np.array([*"xyz"])[(Y % 3).astype(int)]
+    ),
+    "forecaster": learner(lambda: nx.Forecaster(12, "y", "shop"), forecasts),
     "classifier-waiting": learner(nx.Classifier, late_labels),
     "command-learn": command("learn", table, "prediction", "--target=y"),
     "command-learn-classes": command("learn", table, "prediction", "--target=kind", "--positive=p"),

@@ -167,7 +167,7 @@ class Struct(Saveable):
 
     def copy_of(self, dimension: str = "", chosen: Indices | None = None) -> Self:
         """A twin with only these entries along a dimension. It shares all the other arrays."""
-        twin = type(self).__new__(type(self))
+        twin: Self = type(self).__new__(type(self))
         for name, value in Struct.__getstate__(self).items():
             if isinstance(value, Struct):
                 value = value.copy_of(dimension, chosen)

@@ -5,9 +5,12 @@ from typing import Any
 from nexting.models.encoding.calendar import DAY, HOUR, WEEK, YEAR
 from nexting.models.encoding.columns import Column, Name
 from nexting.models.encoding.contexts import BY_DAY_OF_MONTH, BY_MONTH, UNUSED, Part
+from nexting.models.encoding.replay_buffer import LAST
 from nexting.models.example import FIRST_COLUMN, LAST_TARGET, TICK
 from nexting.models.predictor import Predictor
+from nexting.models.shapes import Candidate, Finding, find_shapes
 
+MOST_SHAPED = 24  # columns, among which curves and interactions are looked for
 USEFUL = 10.0  # the χ² of a context worth telling of
 CYCLES = {HOUR: "time of hour", DAY: "time of day", WEEK: "day of week", YEAR: "month"}
 CYCLES |= {BY_MONTH: "month", BY_DAY_OF_MONTH: "day of month"}
@@ -20,8 +23,23 @@ def relevance(predictor: Predictor) -> dict[Name, float]:
     return dict(sorted(shares.items(), key=lambda item: -item[1]))
 
 
+def shapes(predictor: Predictor) -> list[Finding]:
+    """Among the columns that matter most."""
+    (latest, rows), buffer = predictor.recent_rows(), predictor.ensemble.buffer
+    ranks = {name: k for k, name in enumerate(relevance(predictor))}
+    columns = [
+        Candidate(name, values, kind == "category")
+        for (name, kind), values in zip(predictor.columns, rows.T[FIRST_COLUMN:], strict=False)
+        if kind in ("number", "category", "time of day")
+        if ranks[name] < MOST_SHAPED and name != predictor.time
+    ]
+    past = buffer.inputs[latest, LAST : LAST + 3 * predictor.encoder.history.is_used]
+    return find_shapes(columns, past, buffer.targets[latest], not predictor.head.has_dispersion)
+
+
 def describe(predictor: Predictor) -> dict[str, Any]:
     found, ensemble = _useful_contexts(predictor), predictor.ensemble
+    shaped = shapes(predictor)
     periods = {part.period for context in found for part in context if part.place == TICK}
     unit = "steps" if predictor.encoder.clock.step else "rows"
     phrases = (" × ".join(_words(part, predictor.columns, unit) for part in c) for c in found)
@@ -32,6 +50,8 @@ def describe(predictor: Predictor) -> dict[str, Any]:
         "missing": _missing(predictor),
         "periods": sorted(map(int, periods)),
         "contexts": list(dict.fromkeys(phrases)),
+        "curves": [each.columns[0] for each in shaped if each.kind == "curve"],
+        "interactions": [list(each.columns) for each in shaped if each.kind == "interaction"],
         "members": {name: round(share, 3) for name, share in ensemble.shares().items()},
         "asleep": [member.name for member in ensemble.members() if member.standing.is_asleep],
     }

@@ -21,6 +21,7 @@ from nexting.models.heads.intervals import NO_INTERVAL
 from nexting.models.members.member import Member
 from nexting.models.predictor import Predictor
 from nexting.models.series import Names, SeriesIndex, names_in
+from nexting.models.shapes import Finding
 from nexting.models.shortcut import Shortcut
 from nexting.models.waiting import (
     ASK,
@@ -216,6 +217,11 @@ class Model(Saveable, Generic[Prediction]):
         """The share of the error that each column currently removes, largest first."""
         with self.lock.reading():
             return findings.relevance(self.predictor)
+
+    def findings(self) -> list[Finding]:
+        """The strongest curves and interactions in recent rows: `kind`, `columns`, `strength`."""
+        with self.lock.reading():
+            return findings.shapes(self.predictor)
 
     def describe(self) -> dict[str, Any]:
         """Counts, and what the model has inferred, in plain types."""

@@ -278,18 +278,23 @@ class Predictor(Parts):
         filters = (m for m in self.ensemble.members() if isinstance(m, KalmanFilters))
         return sum(each.worth_of(self.encoder.features_of(context)) for each in filters)
 
-    def _search(self) -> None:
-        """Adopt the contexts that recent rows favour, in place of the least useful others."""
-        encoder, buffer = self.encoder, self.ensemble.buffer
+    def recent_rows(self) -> tuple[Indices, Floats]:
+        """Their places in the replay buffer, and the rows as they were observed."""
+        buffer, own = self.ensemble.buffer, self.encoder.inputs
         latest = buffer.order()[-SEARCHED_ROWS:]
-        inputs, own = buffer.inputs[latest], encoder.inputs
         raw = np.flatnonzero(
             (own["place"] >= FIRST_COLUMN) & ~own["is_feature"] & (own["period"] == 0)
         )
         raw = raw[np.unique(own["place"][raw], return_index=True)[1]]
         raw = raw[own["place"][raw] == FIRST_COLUMN + np.arange(raw.size)]
-        rows = np.ascontiguousarray(inputs[:, [ROW_TICK, ROW_LAST_TARGET, *raw]])
-        kinds = [column.kind for column in self.columns[: raw.size]]
+        return latest, buffer.inputs[np.ix_(latest, np.r_[ROW_TICK, ROW_LAST_TARGET, raw])]
+
+    def _search(self) -> None:
+        """Adopt the contexts that recent rows favour, in place of the least useful others."""
+        encoder, buffer = self.encoder, self.ensemble.buffer
+        latest, rows = self.recent_rows()
+        inputs = buffer.inputs[latest]
+        kinds = [column.kind for column in self.columns[: rows.shape[1] - FIRST_COLUMN]]
         self._try_codes(rows, inputs, kinds)
         if not encoder.searched or len(rows) < FIRST_SEARCH / 2:
             return

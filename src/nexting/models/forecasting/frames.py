@@ -60,7 +60,8 @@ class PanelFormat(Saveable):
             table = read_table(frame, None, self.reader)
         names = {column.name for column in table.columns}
         if not len(table.values):
-            return Rows(np.zeros(0, int), *np.zeros((2, 0)), np.zeros((0, len(self.inputs)))), names
+            none = np.zeros(0)
+            return Rows(none.astype(int), none, none, np.zeros((0, len(self.inputs)))), names
         for name in () if is_future else (self.target, self.time):
             if name is not None and name not in names:
                 found = ", ".join(sorted(map(repr, names))[:12])

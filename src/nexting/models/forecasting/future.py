@@ -27,7 +27,7 @@ class Future(NamedTuple):
 
     def given(self, core: Core) -> tuple[bool, ...]:
         """Which inputs are known ahead."""
-        has_value = ~np.isnan(self.rows.values).all(axis=0)
+        has_value: Any = ~np.isnan(self.rows.values).all(axis=0)
         inputs = [name for name, _ in self.format.inputs]
         filled = {name for name, has in zip(inputs, has_value, strict=True) if has}
         dense = {name for name, is_so in zip(inputs, _are_dense(core), strict=True) if is_so}

@@ -41,10 +41,10 @@ class PathLearner(Struct):
         self.head, self.slots = StepsHead(steps), Slots(**dict.fromkeys(Slots.dimensions(), 0))
         self.ensemble = Ensemble(ReplayBuffer(recipe.REPLAYED_STEPS, 0, 1, is_reservoir=True))
         self.allocate(features=0, inputs=0)
-        for stage, member in recipe.forecasting_members():
+        for name, member in recipe.forecasting_members():
             member.attach(self.head, self.ensemble.buffer, None)
-            voting = recipe.FORECASTING_STAGES[stage]
-            self.ensemble.add(member, stage, voting, list(recipe.FORECASTING_STAGES))
+            voting = recipe.FORECASTING_STAGES[name]
+            self.ensemble.add(member, name, voting, list(recipe.FORECASTING_STAGES))
         for stage in self.ensemble.stages:
             if not stage.vote.rate:
                 stage.vote.shares[:] = 0, 1

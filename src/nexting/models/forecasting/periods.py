@@ -47,7 +47,7 @@ def _is_fundamental(period: int, best: int, scores: Floats) -> bool:
 
 def _peaks(values: Floats) -> Floats:
     inner = values[2:-1]
-    return np.r_[0.0, 0.0, (inner > values[1:-2]) & (inner >= values[3:]), 0.0]
+    return np.pad(1.0 * ((inner > values[1:-2]) & (inner >= values[3:])), (2, 1))
 
 
 def _detrended(series: Floats) -> Floats:

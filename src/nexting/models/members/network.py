@@ -95,8 +95,7 @@ class NetworkMember(Member):
             raise ValueError("the network's weights do not fit its layers")
         if mlp != self.mlp:
             places = self.mlp.places_in(mlp)
-            self.averaging = averaging
-        self.mlp, self.state = mlp, self.state.widened(mlp.width, places)
+            self.mlp, self.state = mlp, self.state.widened(mlp.width, places)
             self.resize("weights", mlp.width, places)
         if getattr(vars(self).get("network"), "mlp", None) != mlp:
             self.network = Network(mlp)
