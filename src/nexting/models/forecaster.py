@@ -17,7 +17,7 @@ from nexting.models.forecasting.results import frame_of
 from nexting.models.forecasting.rows import Rows
 from nexting.models.heads.intervals import check_level
 from nexting.models.series import Names, names_in
-from nexting.state import Saveable
+from nexting.state import Saveable, require_shape
 
 MOST_STEPS, MOST_INPUTS, MOST_BYTES = 10_000, 200, 4 << 30
 FEW_REPEATS = 0.02  # of the rows, as when clocks go back
@@ -68,16 +68,16 @@ class Forecaster(Saveable):
             raise InputError(f"Forecasts have a column {taken[0]!r}, so rename that of the rows.")
         self.format, self.core = PanelFormat(target, keys, time, categories), Core(self.steps)
         self.coming = self.format.read([])[0]  # the rows with no target that end each series
-        self.first_times = np.full(0, np.inf)
+        self.first_times = np.full(self.format.count, np.inf)
         self._restore()
 
     def _restore(self) -> None:
         self.lock, panel, coming = ReadWriteLock(), self.core.panel, self.coming
+        require_shape("first_times", self.first_times, (self.format.count,))
         widths = {len(self.format.inputs), panel.inputs.columns.size, coming.values.shape[1]}
         if (
             len(widths) > 1
             or self.steps != panel.steps
-            or self.first_times.shape not in ((self.format.count,), (0,))
             or self.format.count > len(panel.series)
             or not np.all((coming.series >= 0) & (coming.series < self.format.count))
         ):
