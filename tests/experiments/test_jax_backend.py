@@ -60,6 +60,11 @@ NETWORKS = {
         nx.grid(nx.MLP, inputs=6, hidden=(5, 4), dropout=0.1, sparsity=0.4, renewal=OFTEN),
     ),
     "sums over units": (BITS, ByUnit(0.1), nx.MLP(6, (4,), False, activation="elu")),
+    "noise, and a setting for each weight": (
+        BITS,
+        nx.UPGD(step_size=np.linspace(0.001, 0.01, 33), perturbation=0.1),
+        nx.MLP(6, (4,)),
+    ),
     "threshold units": (BITS, nx.Autostep(), nx.ThresholdUnits(6, 30, renewal=0.05)),
     "off-policy": (tasks.Collision(), nx.TDRC(0.01), nx.MLP(6, (4,), renewal=OFTEN[1])),
     "trace units": (

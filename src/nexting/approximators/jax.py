@@ -1,7 +1,7 @@
-"""Approximators on JAX: their interface, the linear one, and the renewal of hidden units.
+"""Networks on JAX: their interface, and the renewal of their units.
 
-All is pure, and for many runs at once: every array's last two axes are seeds × settings, with
-length 1 where it is shared. It needs JAX's 64-bit types, whatever the weights' precision.
+All is pure and for one run, so `vmap` applies. Weights are blocks, as `compiler.jax` takes them. It
+needs JAX's 64-bit types, whatever the weights' precision.
 """
 
 import math
@@ -15,7 +15,8 @@ from nexting.compiler import jax as backend
 from nexting.compiler.jax import Leaves, jax, jnp
 from nexting.compiler.program import Program
 
-Own = dict[str, Any]  # what a run's approximator keeps besides its weights
+Own = dict[str, Any]  # what a run's network keeps besides its weights
+Change = tuple[int, Any, Any]  # a block, an index into it, and the new weights there
 
 
 class Scoring(NamedTuple):
@@ -23,51 +24,52 @@ class Scoring(NamedTuple):
 
     program: Program
     starts_at_median: bool
-    sizes: tuple[int, ...]  # of the layers
-    most: tuple[int, ...]  # how many of each one's units can be due after one update
+    most: tuple[int, ...]  # how many of each layer's units can be due after one update
 
     @classmethod
     def of(cls, renewal: Renewal | None, sizes: tuple[int, ...]) -> Self | None:
         if renewal is None:
             return None
         most = tuple(min(size, math.ceil(renewal.replacement_rate * size)) for size in sizes)
-        return cls(trace_renewal(renewal)[0], renewal.starts_at_median, sizes, most)
+        return cls(trace_renewal(renewal)[0], renewal.starts_at_median, most)
 
 
 @dataclass(frozen=True)
 class Function:
-    """A linear function, and the interface of the networks, which follows `Approximator`'s.
+    """A network with one output. The methods follow those of `Approximator`.
 
     It is static: runs whose functions are equal share compiled code, and differ in their `Own`.
     """
 
-    scoring: Scoring | None = None
+    inputs: int
+    shapes: tuple[tuple[int, ...], ...]  # of the blocks
+    scoring: Scoring | None
 
     def initial(self, architecture: Any) -> Own:
-        """One run's, in NumPy."""
-        return {}
+        """In NumPy."""
+        raise NotImplementedError
 
-    def blank(self, x: Any, own: Own) -> Any:
-        """A state of zeros, given an input."""
-        return jnp.zeros_like(x)
+    def blank(self, dtype: Any) -> Any:
+        """A state of zeros."""
+        return jnp.zeros(self.inputs, dtype)
 
-    def advance(self, w: Any, own: Own, x: Any, state: Any) -> Any:
+    def advance(self, w: Any, x: Any, state: Any) -> Any:
         """The state that x leads to from the last one."""
         return x
 
     def forward(self, w: Any, own: Own, state: Any, t: Any = None) -> tuple[Any, Any]:
         """The output, and the units behind it. They drop out by the pattern of any update t."""
-        return (w * state).sum(axis=0), None
+        raise NotImplementedError
 
-    def gradient(self, w: Any, own: Own, state: Any, units: Any) -> Any:
-        return state
+    def gradient(self, w: Any, state: Any, units: Any) -> tuple[Any, ...]:
+        raise NotImplementedError
 
     def measure(self, layer: int, w: Any, units: Any) -> tuple[Any, Any, Any]:
         """Each unit's activation, outgoing weights and incoming weights."""
         raise NotImplementedError
 
-    def renewed(self, layer: int, unit: Any, own: Own, t: Any) -> tuple[Any, Any, Own]:
-        """The places and values of the weights that make a unit new in each run where it is ≥ 0."""
+    def renewed(self, layer: int, unit: Any, own: Own, t: Any) -> tuple[list[Change], Own]:
+        """What makes a unit new. For a unit past the end, every index is past the end too."""
         raise NotImplementedError
 
     def forget(self, unit: Any, state: Any) -> Any:
@@ -94,7 +96,7 @@ def renew(
     Returns the rule's fields, `own` and the state.
     """
     carried = fields, own, state
-    for layer in range(len(f.scoring.sizes) if f.scoring else 0):
+    for layer in range(len(f.scoring.most) if f.scoring else 0):
         carried = _renew_layer(f, layer, carried, fresh, units, t, counts)
     return carried
 
@@ -111,18 +113,16 @@ def _renew_layer(
     rows, due = (jnp.where(counts, *both) for both in zip(new, old, strict=True))
     new_unit, size = own["new unit"], rows.shape[1]
     if f.scoring.starts_at_median:
-        new_unit = new_unit.at[1].set(jnp.sort(rows[1], axis=0)[size // 2])
+        new_unit = new_unit.at[1].set(jnp.sort(rows[1])[size // 2])
 
     def replace_one(_: int, carry: Any) -> Any:
         (fields, own, state), rows, due = carry
         utility = jnp.where(rows[0] > own["maturity"], rows[1], jnp.inf)
-        unit = jnp.where((due >= 1) & (utility.min(axis=0) < jnp.inf), utility.argmin(axis=0), -1)
-        places, w, own = f.renewed(layer, unit, own, t)
-        values = [w, *(jnp.take_along_axis(each, places, 0, mode="clip") for each in fresh)]
-        places = jnp.where(unit < 0, len(fields[0]), places)
-        fields = tuple(_put(*both, places) for both in zip(fields, values, strict=True))
-        rows = jnp.where(numbers(size) == unit, new_unit[:, None], rows)
-        return (fields, own, f.forget(unit, state)), rows, due - (unit >= 0)
+        is_due = (due >= 1) & (utility.min() < jnp.inf)
+        unit = jnp.where(is_due, utility.argmin(), size)
+        changes, own = f.renewed(layer, unit, own, t)
+        carried = _reset(fields, fresh, changes), own, f.forget(unit, state)
+        return carried, rows.at[:, unit].set(new_unit), due - is_due
 
     start = (fields, own, state), rows, due
     (fields, own, state), *tester = jax.lax.fori_loop(0, f.scoring.most[layer], replace_one, start)
@@ -130,12 +130,10 @@ def _renew_layer(
     return fields, own | {"testers": testers}, state
 
 
-def _put(field: Any, values: Any, places: Any) -> Any:
-    """A place past the end is left out."""
-    values = values.astype(field.dtype)
-    return jnp.put_along_axis(field, places, values, 0, inplace=False, mode="drop")
-
-
-def numbers(count: int) -> Any:
-    """0 to count - 1, along the first axis."""
-    return np.arange(count)[:, None, None]
+def _reset(fields: Any, fresh: Any, changes: list[Change]) -> Any:
+    """JAX leaves out a write past the end."""
+    blocks = [list(field) for field in fields]
+    for k, index, w in changes:
+        for field, value in zip(blocks, [w, *(each[k][index] for each in fresh)], strict=True):
+            field[k] = field[k].at[index].set(jnp.asarray(value, field[k].dtype))
+    return tuple(map(tuple, blocks))

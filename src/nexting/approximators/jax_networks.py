@@ -1,4 +1,4 @@
-"""`MLP`, `ThresholdUnits` and `TraceUnits` on JAX, with one output. They draw the same numbers."""
+"""`MLP`, `ThresholdUnits` and `TraceUnits` on JAX. They draw the same random numbers there."""
 
 import math
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ import numpy as np
 from nexting.approximators.activations import Hidden, Unit, trace_pass
 from nexting.approximators.continual_backprop import ContinualBackprop
 from nexting.approximators.generate_and_test import GenerateAndTest
-from nexting.approximators.jax import Function, Own, Scoring, initial_testers, numbers
+from nexting.approximators.jax import Change, Function, Own, Scoring, initial_testers
 from nexting.approximators.mlp import MLP
 from nexting.approximators.renewal import renewal_of
 from nexting.approximators.threshold_units import ThresholdUnits
@@ -24,13 +24,15 @@ def function_for(architecture: Any) -> Function:
     a = architecture
     if type(a) is MLP:
         scoring = Scoring.of(renewal_of(a.renewal, ContinualBackprop), a.hidden)
+        shapes = tuple(each for fan_in, size in a.shapes for each in ((size, fan_in), (size,)))
         hidden = Hidden(a.activation, a.layer_norm, a.dropout > 0)
-        return Perceptron(scoring, tuple(a.shapes), hidden, bool(scoring and a.sparsity))
+        return Perceptron(a.inputs, shapes, scoring, hidden, bool(scoring and a.sparsity))
     if type(a) is ThresholdUnits:
-        return ThresholdLayer(Scoring.of(renewal_of(a.renewal, GenerateAndTest), (a.units,)))
+        scoring = Scoring.of(renewal_of(a.renewal, GenerateAndTest), (a.units,))
+        return ThresholdLayer(a.inputs, ((a.units,), ()), scoring)
     if type(a) is TraceUnits:
         scoring = Scoring.of(renewal_of(a.renewal, ContinualBackprop), (a.units,))
-        return TraceLayer(scoring, a.inputs, a.units)
+        return TraceLayer(a.inputs, ((a.units, 1 + a.inputs, 2), (a.units, 2), ()), scoring)
     raise InputError(
         "The backend jax runs MLP, ThresholdUnits and TraceUnits. "
         f"{type(a).__name__} needs the backend numba."
@@ -39,25 +41,20 @@ def function_for(architecture: Any) -> Function:
 
 @dataclass(frozen=True)
 class Perceptron(Function):
-    """Its units are a `Unit` of arrays for each hidden layer."""
+    """Its blocks are each layer's matrix and biases. Each hidden layer has a `Unit` of arrays."""
 
-    shapes: tuple[tuple[int, int], ...] = ()
-    hidden: Hidden = Hidden("relu", False, False)  # noqa: RUF009
-    renews_sparsely: bool = False
+    hidden: Hidden
+    renews_sparsely: bool
 
     def initial(self, architecture: MLP) -> Own:
-        a, zeroed = architecture, np.array([architecture.zeroed(n) for n, _ in self.shapes])
+        a, zeroed = architecture, [architecture.zeroed(n) for n, _ in architecture.shapes]
         own = {"seed": a.seed % 2**16, "dropout": float(a.dropout), "gain": float(a.gain)}
         testers = initial_testers(renewal_of(a.renewal, ContinualBackprop), a.hidden)
-        return own | testers | {"zeroed": zeroed}
+        return own | testers | {"zeroed": np.array(zeroed)}
 
-    def _start(self, k: int) -> int:
-        """Where layer k begins in the weights."""
-        return sum((fan_in + 1) * size for fan_in, size in self.shapes[:k])
-
-    def _layer(self, k: int, w: Any) -> tuple[Any, Any]:
-        (fan_in, size), own = self.shapes[k], w[self._start(k) : self._start(k + 1)]
-        return own[:-size].reshape(size, fan_in, *w.shape[1:]), own[-size:]
+    def _start(self, layer: int) -> int:
+        """The number of its first weight."""
+        return sum(map(math.prod, self.shapes[: 2 * layer]))
 
     def _each_unit(self, name: str, s: Any) -> Any:
         program, constants = trace_pass(self.hidden, name)
@@ -66,52 +63,44 @@ class Perceptron(Function):
 
     def forward(self, w: Any, own: Own, state: Any, t: Any = None) -> tuple[Any, Any]:
         below, units = state, []
-        for k, (_, size) in enumerate(self.shapes):
-            matrix, biases = self._layer(k, w)
-            a = (matrix * below).sum(axis=1) + biases
-            if k == len(self.shapes) - 1:
-                break
-            ones: Any = jnp.ones_like(a)
-            kept = ones
+        for k in range(len(w) // 2 - 1):
+            a = _product(w[2 * k], below) + w[2 * k + 1]
+            kept: Any = jnp.ones_like(a)
             if self.hidden.has_dropout and t is not None:
-                draws = uniform(own["seed"], t, self._start(k + 1) + numbers(size))
+                draws = uniform(own["seed"], t, self._start(k + 1) + np.arange(len(a)))
                 kept = ((draws >= own["dropout"]) / (1 - own["dropout"])).astype(a.dtype)
-            units.append(self._each_unit("forward", Unit(a, ones, ones, ones, kept)))
+            units.append(self._each_unit("forward", Unit(a, a, a, a, kept)))
             below = units[-1].output
-        return a[0], units
+        return (_product(w[-2], below) + w[-1])[0], units
 
-    def gradient(self, w: Any, own: Own, state: Any, units: Any) -> Any:
-        delta, parts = jnp.ones_like(w[:1]), []
-        for k in reversed(range(len(self.shapes))):
-            below = units[k - 1].output if k else state
-            parts += [delta, (delta[:, None] * below).reshape(-1, *w.shape[1:])]
+    def gradient(self, w: Any, state: Any, units: Any) -> tuple[Any, ...]:
+        delta, blocks = jnp.ones_like(w[-1]), []
+        for k in reversed(range(len(w) // 2)):
+            blocks += [delta, jnp.outer(delta, units[k - 1].output if k else state)]
             if k:
-                at_outputs = (self._layer(k, w)[0] * delta[:, None]).sum(axis=0)
-                delta = self._each_unit("backward", units[k - 1]._replace(delta=at_outputs)).delta
-        return jnp.concatenate(parts[::-1])
+                s = units[k - 1]._replace(delta=_product(delta, w[2 * k]))
+                delta = self._each_unit("backward", s).delta
+        return tuple(blocks[::-1])
 
     def measure(self, layer: int, w: Any, units: Any) -> tuple[Any, Any, Any]:
-        incoming, outgoing = (abs(self._layer(k, w)[0]) for k in (layer, layer + 1))
-        return units[layer].output, outgoing.sum(axis=0), incoming.sum(axis=1)
+        return units[layer].output, abs(w[2 * layer + 2]).sum(axis=0), abs(w[2 * layer]).sum(axis=1)
 
-    def renewed(self, layer: int, unit: Any, own: Own, t: Any) -> tuple[Any, Any, Own]:
-        (fan_in, size), (_, above) = self.shapes[layer : layer + 2]
-        width, end = self._start(len(self.shapes)), self._start(layer + 1)
-        incoming = self._start(layer) + unit * fan_in + numbers(fan_in)
-        w = own["gain"] / math.sqrt(fan_in) * (2 * uniform(own["seed"], t, width + incoming) - 1)
+    def renewed(self, layer: int, unit: Any, own: Own, t: Any) -> tuple[list[Change], Own]:
+        k, width, fan_in = 2 * layer, self._start(len(self.shapes)), self.shapes[2 * layer][1]
+        places = self._start(layer) + unit * fan_in + np.arange(fan_in)
+        w = own["gain"] / math.sqrt(fan_in) * (2 * uniform(own["seed"], t, width + places) - 1)
         if self.renews_sparsely:
-            draws = uniform(own["seed"], t, 2 * width + incoming) * (fan_in - numbers(fan_in))
-            is_zero = jax.lax.scan(
+            draws = uniform(own["seed"], t, 2 * width + places) * np.arange(fan_in, 0, -1)
+            _, is_zero = jax.lax.scan(
                 lambda left, draw: (left - (draw < left), draw < left), own["zeroed"][layer], draws
-            )[1]
+            )
             w = jnp.where(is_zero, 0.0, w)
-        cleared = end + unit + size * (numbers(1 + above) - 1)  # the bias, then the outgoing
-        return jnp.concatenate([incoming, cleared]), jnp.concatenate([w, 0.0 * cleared]), own
+        return [(k, unit, w), (k + 1, unit, 0.0), (k + 2, (..., unit), 0.0)], own
 
 
 @dataclass(frozen=True)
 class ThresholdLayer(Function):
-    """Its units are their outputs, and the number of inputs."""
+    """Its blocks are the readout's weights and its bias."""
 
     def initial(self, architecture: ThresholdUnits) -> Own:
         a = architecture
@@ -122,85 +111,74 @@ class ThresholdLayer(Function):
     def forward(self, w: Any, own: Own, state: Any, t: Any = None) -> tuple[Any, Any]:
         x = state.astype(jnp.float32)[:, None]
         matches = jnp.where(own["signs"] > 0, x, 1 - x).sum(axis=0)
-        outputs = (matches > own["matches needed"]).astype(w.dtype)
-        return _read_out(w, outputs), (outputs, len(x))
+        units = (matches > own["matches needed"]).astype(state.dtype)
+        return (w[0] * units).sum() + w[1], units
 
-    def gradient(self, w: Any, own: Own, state: Any, units: Any) -> Any:
-        return jnp.concatenate([units[0], jnp.ones_like(w[:1])])
+    def gradient(self, w: Any, state: Any, units: Any) -> tuple[Any, ...]:
+        return units, jnp.ones_like(w[1])
 
     def measure(self, layer: int, w: Any, units: Any) -> tuple[Any, Any, Any]:
-        return units[0], abs(w[:-1]), units[1]
+        return units, abs(w[0]), self.inputs
 
-    def renewed(self, layer: int, unit: Any, own: Own, t: Any) -> tuple[Any, Any, Own]:
-        inputs, size = own["signs"].shape[:2]
-        is_negative = uniform(own["seed"], t, unit * inputs + numbers(inputs)) < 0.5
-        drawn = jnp.where(is_negative, -1, 1).astype(jnp.int8)[:, None]
-        signs = jnp.where(numbers(size) == unit, drawn, own["signs"])
-        return unit[None], 0.0 * unit[None], own | {"signs": signs}
+    def renewed(self, layer: int, unit: Any, own: Own, t: Any) -> tuple[list[Change], Own]:
+        draws = uniform(own["seed"], t, unit * self.inputs + np.arange(self.inputs))
+        signs = own["signs"].at[:, unit].set(jnp.where(draws < 0.5, -1, 1).astype(jnp.int8))
+        return [(0, unit, 0.0)], own | {"signs": signs}
 
 
 @dataclass(frozen=True)
 class TraceLayer(Function):
-    """Its state is complex, with a row for each of H, BY_A, BY_B and BY_W on, and then units."""
-
-    inputs: int = 0
-    units: int = 0
+    """Its blocks are the units' weights, the readout's, and its bias. Its state is complex."""
 
     def initial(self, architecture: TraceUnits) -> Own:
-        renewal = renewal_of(architecture.renewal, ContinualBackprop)
-        return {"seed": architecture.seed % 2**16} | initial_testers(renewal, (self.units,))
+        a = architecture
+        testers = initial_testers(renewal_of(a.renewal, ContinualBackprop), (a.units,))
+        return {"seed": a.seed % 2**16} | testers
 
-    def _split(self, w: Any) -> tuple[Any, Any]:
-        """(a + ib and then W) × units, and the readout's weights."""
-        pairs = w[: -2 * self.units - 1].reshape(self.units, 1 + self.inputs, 2, *w.shape[1:])
-        return jax.lax.complex(*pairs.swapaxes(0, 2)), w[-2 * self.units - 1 :]
+    def blank(self, dtype: Any) -> Any:
+        shape = self.shapes[0][0], BY_W + self.inputs
+        return jnp.zeros(shape, jnp.result_type(dtype, jnp.complex64))
 
-    def blank(self, x: Any, own: Own) -> Any:
-        shape = BY_W + self.inputs, self.units, *own["seed"].shape
-        return jnp.zeros(shape, jnp.result_type(x, jnp.complex64))
-
-    def advance(self, w: Any, own: Own, x: Any, state: Any) -> Any:
-        weights, s, x = self._split(w)[0], state, x[:, None]
-        nu, theta = jnp.exp(weights[0].real), jnp.exp(weights[0].imag)
-        r, k, u = jnp.exp(-nu), jnp.sqrt(-jnp.expm1(-2 * nu)), (weights[1:] * x).sum(axis=0)
-        L, h = r * jnp.exp(1j * theta), s[H]
-        by_a, by_b = L * (s[BY_A] - nu * h) + nu * r * r / k * u, L * (s[BY_B] + 1j * theta * h)
-        return jnp.concatenate([jnp.stack([L * h + k * u, by_a, by_b]), L * s[BY_W:] + k * x])
+    def advance(self, w: Any, x: Any, state: Any) -> Any:
+        (nu, theta), h = jnp.exp(w[0][:, 0].T), state[:, H]
+        r, k, u = jnp.exp(-nu), jnp.sqrt(-jnp.expm1(-2 * nu)), (_complex(w[0][:, 1:]) * x).sum(1)
+        L = r * jnp.exp(1j * theta)
+        by_a = L * (state[:, BY_A] - nu * h) + nu * r * r / k * u
+        by_b = L * (state[:, BY_B] + 1j * theta * h)
+        by_w = L[:, None] * state[:, BY_W:] + jnp.outer(k, x)
+        return jnp.column_stack([L * h + k * u, by_a, by_b, by_w])
 
     def forward(self, w: Any, own: Own, state: Any, t: Any = None) -> tuple[Any, Any]:
-        features = jnp.maximum(_in_pairs(state[H : H + 1]), 0)
-        return _read_out(self._split(w)[1], features), features
+        units = jnp.maximum(_in_pairs(state[:, H]), 0)
+        return (w[1] * units).sum() + w[2], units
 
-    def gradient(self, w: Any, own: Own, state: Any, units: Any) -> Any:
-        by_feature = self._split(w)[1][:-1] * (units > 0)
-        g = jax.lax.complex(by_feature[::2], by_feature[1::2]) * state.conjugate()
-        turns = jax.lax.complex(g[BY_A].real, g[BY_B].real)
-        by_weight = _in_pairs(jnp.concatenate([turns[None], g[BY_W:]]))
-        return jnp.concatenate([by_weight, units, jnp.ones_like(w[:1])])
+    def gradient(self, w: Any, state: Any, units: Any) -> tuple[Any, ...]:
+        g = _complex(w[1] * (units > 0))[:, None] * state.conjugate()
+        own = jnp.concatenate([g[:, None, BY_A:BY_W].real, _in_pairs(g[:, BY_W:])], axis=1)
+        return own, units, jnp.ones_like(w[2])
 
     def measure(self, layer: int, w: Any, units: Any) -> tuple[Any, Any, Any]:
-        weights, readout = self._split(w)
-        incoming = (abs(weights[1:].real) + abs(weights[1:].imag)).sum(axis=0)
-        return units[::2] + units[1::2], abs(readout[:-1:2]) + abs(readout[1::2]), incoming
+        return units.sum(axis=1), abs(w[1]).sum(axis=1), abs(w[0][:, 1:]).sum(axis=(1, 2))
 
-    def renewed(self, layer: int, unit: Any, own: Own, t: Any) -> tuple[Any, Any, Own]:
+    def renewed(self, layer: int, unit: Any, own: Own, t: Any) -> tuple[list[Change], Own]:
         size = 2 * (1 + self.inputs)
-        places, outgoing = unit * size + numbers(size), self.units * size + 2 * unit + numbers(2)
-        draws = 1 - uniform(own["seed"], t, places)
-        u, v = draws[::2], 2 * math.pi * draws[1::2]
-        turn = jax.lax.complex(jnp.log(-jnp.log(u[:1]) / 2), jnp.log(v[:1]))
-        normals = jnp.sqrt(-2 * jnp.log(u[1:]) / self.inputs) * jnp.exp(1j * v[1:])
-        w = _in_pairs(jnp.concatenate([turn, normals])[:, None])
-        return jnp.concatenate([places, outgoing]), jnp.concatenate([w, 0.0 * outgoing]), own
+        u, v = 1 - uniform(own["seed"], t, unit * size + np.arange(size)).reshape(-1, 2).T
+        turn = jnp.log(jnp.stack([-jnp.log(u[0]) / 2, 2 * math.pi * v[0]]))
+        normals = jnp.sqrt(-2 * jnp.log(u[1:]) / self.inputs) * jnp.exp(2j * math.pi * v[1:])
+        return [(0, unit, jnp.vstack([turn, _in_pairs(normals)])), (1, unit, 0.0)], own
 
     def forget(self, unit: Any, state: Any) -> Any:
-        return jnp.where(numbers(self.units) == unit, 0, state)
+        return state.at[unit].set(0)
 
 
-def _read_out(w: Any, features: Any) -> Any:
-    return (w[:-1] * features).sum(axis=0) + w[-1]
+def _product(a: Any, b: Any) -> Any:
+    """By default, a GPU may round float32 factors to 10 bits."""
+    return jnp.dot(a, b, precision="highest")
+
+
+def _complex(pairs: Any) -> Any:
+    return jax.lax.complex(pairs[..., 0], pairs[..., 1])
 
 
 def _in_pairs(z: Any) -> Any:
-    """Complex rows × units, as each unit's real and imaginary parts in turn."""
-    return jnp.stack([z.real, z.imag]).swapaxes(0, 2).reshape(-1, *z.shape[2:])
+    return jnp.stack([z.real, z.imag], axis=-1)

@@ -1,78 +1,65 @@
-"""`Linear.learn` and `ValueFunction.step` on JAX, for any approximator and many runs at once."""
+"""`Linear.learn` and `ValueFunction.step` for a network on JAX. `rules.jax` has the linear ones."""
 
 from typing import Any, NamedTuple
 
 from nexting.approximators.jax import Function, Own, renew
 from nexting.compiler.arithmetic import GROUPS
-from nexting.compiler.jax import jnp
 from nexting.compiler.program import Program
 from nexting.rules import jax as engine
 
 
-class Kind(NamedTuple):
-    """What is static, and so what one compiled loop serves."""
+class State(NamedTuple):
+    """A pytree of one run."""
+
+    run: engine.Run
+    memory: engine.Memory | None  # in value prediction
+    own: Own
+    latest: Any  # the network's state, from which the next input leads on
+
+
+class Network(NamedTuple):
+    """What is static. A step gives the next state, and the prediction from before learning.
+
+    `fresh` is what `renew` takes.
+    """
 
     program: Program
     f: Function
     logistic: bool
     architecture: Any = None  # only for a rule that sums over units or layers
 
-    @property
-    def groups(self) -> dict[str, Any]:
+    def learn(self, s: State, fresh: Any, x: Any, y: Any) -> tuple[State, Any]:
+        f, w = self.f, s.run.w
+        latest = f.advance(w, x, s.latest)
+        before, _ = engine.link(f.forward(w, s.own, latest)[0], self.logistic)
+        output, units = f.forward(w, s.own, latest, s.run.t)  # without dropout, XLA merges the two
+        prediction, curvature = engine.link(output, self.logistic)
+        given = {"x": f.gradient(w, latest, units), "error": y - prediction, "curvature": curvature}
+        run = engine.update(self.program, s.run, **given, **self._groups())
+        return self._renewed(
+            s._replace(run=run, latest=latest), fresh, units, s.run.t, True
+        ), before
+
+    def step(
+        self, s: State, fresh: Any, x: Any, reward: Any, discount: Any, ratio: Any = 1.0
+    ) -> tuple[State, Any]:
+        f, w, last = self.f, s.run.w, s.memory
+        assert last is not None
+        latest = f.advance(w, x, s.latest)
+        next_value, next_units = f.forward(w, s.own, latest)
+        value, units = f.forward(w, s.own, last.x, s.run.t)
+        given = {"x": f.gradient(w, last.x, units), "next_x": f.gradient(w, latest, next_units)}
+        given |= self._groups() | {"ratio": ratio}
+        signals = value, next_value, reward, discount
+        run, memory = engine.transition(self.program, s.run, last, *signals, **given)
+        new = State(run, memory._replace(x=latest), s.own, latest)
+        return self._renewed(new, fresh, units, s.run.t, last.has_begun > 0), next_value
+
+    def _groups(self) -> dict[str, Any]:
         found = self.architecture.groups() if self.architecture else ()
         return dict(zip(GROUPS, found, strict=False))
 
-
-class Runs(NamedTuple):
-    """A pytree, whose arrays' last axes are seeds × settings."""
-
-    run: engine.Run
-    fresh: tuple[Any, ...]  # if units are renewed: a new weight's fields, apart from w
-    own: Own
-    state: Any  # the approximator's, from which the next input leads on
-    memory: engine.Memory | None
-
-
-def learn(kind: Kind, runs: Runs, x: Any, y: Any) -> tuple[Runs, Any]:
-    """The runs after one example, and their predictions from before."""
-    f, run, own = kind.f, runs.run, runs.own
-    state = f.advance(run.w, own, x, runs.state)
-    before, _ = engine.link(f.forward(run.w, own, state)[0], kind.logistic)
-    output, units = f.forward(run.w, own, state, run.t)  # XLA merges the two, without dropout
-    prediction, curvature = engine.link(output, kind.logistic)
-    given = {"x": f.gradient(run.w, own, state, units), "error": y - prediction}
-    learned = engine.update(kind.program, run, curvature=curvature, **given, **kind.groups)
-    return _renewed(f, runs._replace(run=learned, state=state), units, run.t, True), before
-
-
-def step(
-    kind: Kind, runs: Runs, x: Any, reward: Any, discount: Any, ratio: Any = 1.0
-) -> tuple[Runs, Any]:
-    """The runs after x has arrived, and its values from before."""
-    f, run, own, memory = kind.f, runs.run, runs.own, runs.memory
-    assert memory is not None
-    state = f.advance(run.w, own, x, runs.state)
-    next_value, next_units = f.forward(run.w, own, state)
-    value, units = f.forward(run.w, own, memory.x, run.t)
-    given = kind.groups | {
-        "x": f.gradient(run.w, own, memory.x, units),
-        "next_x": f.gradient(run.w, own, state, next_units),
-        "ratio": ratio,
-    }
-    signals = value, next_value, reward, discount
-    learned, kept = engine.transition(kind.program, run, memory, *signals, **given)
-    runs = runs._replace(run=learned, state=state, memory=kept._replace(x=state))
-    return _renewed(f, runs, units, run.t, memory.has_begun > 0), next_value
-
-
-def blank_memory(state: Any, w: Any) -> engine.Memory:
-    """Before the first step."""
-    shapes = (w.shape[1], 1), w.shape[1:], ()
-    return engine.Memory(jnp.zeros_like(state), *(jnp.zeros(shape, w.dtype) for shape in shapes))
-
-
-def _renewed(f: Function, runs: Runs, units: Any, t: Any, counts: Any) -> Runs:
-    leaves = runs.run.leaves
-    fields, own, state = renew(f, leaves.field, runs.fresh, runs.own, runs.state, units, t, counts)
-    run = runs.run._replace(leaves=leaves._replace(field=fields))
-    return runs._replace(run=run, own=own, state=state)
+    def _renewed(self, s: State, fresh: Any, units: Any, t: Any, counts: Any) -> State:
+        leaves = s.run.leaves
+        fields, own, latest = renew(self.f, leaves.field, fresh, s.own, s.latest, units, t, counts)
+        return State(s.run._replace(leaves=leaves._replace(field=fields)), s.memory, own, latest)

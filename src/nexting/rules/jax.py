@@ -54,7 +54,7 @@ def init(
 
 def update(program: Program, run: Run, **given: Any) -> Run:
     """One update, given the inputs and signals that the rule reads."""
-    given = DEFAULTS | {"t": run.t.astype(run.w.dtype)} | given
+    given = DEFAULTS | {"t": run.t.astype(jnp.result_type(*jax.tree.leaves(run.w)))} | given
     return Run(backend.run(program, run.leaves, given), run.t + 1)
 
 
