@@ -21,5 +21,5 @@ MODULES = [
 @pytest.mark.parametrize("name", MODULES)
 def test_examples_give_what_they_show(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    given = {"nx": nx, "np": np, "collections": collections}
+    given = {"nx": nx, "np": np, "collections": collections, "__name__": "__main__"}
     assert not doctest.testmod(import_module(name), extraglobs=given, verbose=False).failed

@@ -11,11 +11,29 @@ class NextingError(Exception):
 
 
 class InputError(NextingError, ValueError):
-    """Bad data or a bad setting. Nothing was learned from the call that raised it."""
+    """Bad data or a bad setting. Nothing was learned from the call that raised it.
+
+    >>> try:
+    ...     nx.Linear(nx.LMS(), features=2).learn([1, 2, 3], 4)
+    ... except nx.InputError as error:
+    ...     isinstance(error, ValueError)
+    True
+    """
 
 
 class DivergenceError(NextingError, ArithmeticError):
-    """A rule's weights grew without bound, at update number `step` (the first is 1)."""
+    """A rule's weights grew without bound.
+
+    Args:
+        message: Names the rule, and a remedy.
+        step: The number of the update, from 1.
+
+    >>> try:
+    ...     nx.Linear(nx.LMS(11.0), features=1).learn_many([[1.0]] * 200, [1.0] * 200)
+    ... except nx.DivergenceError as error:
+    ...     error.step < 200
+    True
+    """
 
     def __init__(self, message: str, step: int = 0) -> None:
         super().__init__(message)
@@ -23,7 +41,14 @@ class DivergenceError(NextingError, ArithmeticError):
 
 
 class StateError(NextingError, ValueError):
-    """A saved state that cannot be opened or written."""
+    """A saved state that cannot be opened or written.
+
+    >>> try:
+    ...     nx.load("absent.nx")
+    ... except nx.StateError as error:
+    ...     print(error)
+    Cannot open absent.nx: No such file or directory.
+    """
 
 
 class MissingExtraError(NextingError, ImportError):

@@ -5,9 +5,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import nexting as nx
-from nexting.models.example import FIRST_COLUMN
-from nexting.models.members.member import Member
-from nexting.state import array
+from nexting.models.members import FIRST_COLUMN, Member, array
 
 
 class Harmonic(Member):

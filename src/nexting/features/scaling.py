@@ -112,9 +112,11 @@ def _learn_rows(moments: Any, X: Floats, forgetting: float, robust: bool, out: F
 class Standardizer(Saveable):
     """Shifts and scales each column by its running mean and standard deviation.
 
-    With `forgetting=0` all history counts alike; with 0.001, about the last thousand rows.
-    `robust` cuts wild values, starts again when a column's scale collapses, and holds centre and
-    scale still while the stream is steady.
+    Args:
+        features: The number of columns.
+        forgetting: With 0 all history counts alike; with 0.001, about the last thousand rows.
+        robust: Cut wild values, start again when a column's scale collapses, and hold centre and
+            scale still while the stream is steady.
 
     >>> nx.Standardizer(1).learn_many([[10], [30], [20]]).ravel()
     array([0., 1., 0.])

@@ -21,8 +21,20 @@ MAX_TIMESCALE = 1e9
 class Anticipator(Saveable):
     """At row t, predicts (1 - γ) Σ γᵏ s(t + 1 + k), with γ = 1 - 1/timescale. Nothing to tune.
 
-    `columns` are what it reads: by default, the numeric columns of the first rows that it is given.
-    `signals` are those that it predicts, by default all. A missing reading repeats the last one.
+    That is the average of a signal s over the coming rows. A missing reading repeats the last one.
+
+    Args:
+        timescales: In rows.
+        signals: The columns that it predicts, by default all.
+        columns: Those that it reads: by default, the numeric columns of its first rows.
+
+    >>> anticipator = nx.Anticipator(timescales=[1, 100])
+    >>> for t in range(1000):
+    ...     coming = anticipator.learn({"light": t % 2 * 10})
+    >>> round(coming["light@1"]), round(coming["light@100"])
+    (0, 5)
+
+    Modayil, White and Sutton (2014), "Multi-timescale nexting in a reinforcement learning robot".
     """
 
     def __init__(
@@ -36,9 +48,7 @@ class Anticipator(Saveable):
         self.timescales: list[float] = list(dict.fromkeys(given.tolist()))
         self.signals: list[Name] = list(dict.fromkeys(_names(signals)))
         self.columns: list[Name] = []
-        self.groups: list[
-            list[ComingAverages]
-        ] = []  # for each group of columns, one for each timescale
+        self.groups: list[list[ComingAverages]] = []  # by group of columns, then by timescale
         self.rows = 0
         if columns is not None:
             self._choose(_names(columns))

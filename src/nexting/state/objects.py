@@ -103,7 +103,16 @@ class Saveable:
 
 
 def load(path: str | os.PathLike[str], rules: type | Iterable[type] = ()) -> Any:
-    """Open what `save` wrote. `rules` are the classes of your own that the file may name."""
+    """Open what `save`, or a command's `--state`, wrote in this release or an earlier one.
+
+    Args:
+        path: The file.
+        rules: The classes of your own that it may name: rules, feature maps, renewals or members.
+
+    >>> nx.Linear(nx.LMS(0.5), features=2).save("model.nx")
+    >>> nx.load("model.nx").rule.step_size
+    0.5
+    """
     given = rules if isinstance(rules, Iterable) else [rules]
     classes = [rule if isinstance(rule, type) else type(rule) for rule in given]
     try:

@@ -90,7 +90,17 @@ class Task(CheckedSettings):
 
 
 class SupervisedTask(Task):
-    """A task that gives a target with each input. Its `stream` yields (X, y)."""
+    """A task with a target for each input. It has a `width`, and its `stream` yields (X, y).
+
+    >>> from nexting.tasks import SupervisedTask
+    >>> class Doubling(SupervisedTask):
+    ...     width = 1
+    ...     def stream(self, seed):
+    ...         for x in range(10**9):
+    ...             yield [x], 2 * x
+    >>> Doubling().sample(3).y
+    array([0., 2., 4.])
+    """
 
     def blocks(self, seed: int, steps: int = ENDLESS) -> Iterator[Examples]:
         """The stream, checked. It may end after `steps` rows."""
@@ -108,7 +118,16 @@ class SupervisedTask(Task):
 class ValueTask(Task):
     """A task whose target is the discounted sum of coming rewards.
 
-    Its `stream` yields (X, rewards, discounts), and then ratios too if it is off-policy.
+    It has a `width`. Its `stream` yields (X, rewards, discounts), and ratios too if off-policy.
+
+    >>> from nexting.tasks import ValueTask
+    >>> class Steady(ValueTask):
+    ...     width = 1
+    ...     def stream(self, seed):
+    ...         while True:
+    ...             yield [1.0], 1.0, 0.5
+    >>> Steady().sample(3).discounts[-1]
+    np.float64(0.5)
     """
 
     def blocks(self, seed: int, steps: int = ENDLESS) -> Iterator[Any]:

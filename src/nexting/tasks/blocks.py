@@ -18,14 +18,32 @@ MOST_WAITING = 2**27  # numbers in the rows that wait for their returns, which i
 
 
 class Examples(NamedTuple):
-    """Consecutive examples, as `learn_many` takes them."""
+    """Consecutive examples, as `learn_many` takes them.
+
+    Args:
+        X: A row for each.
+        y: Their targets.
+
+    >>> from nexting.tasks import SignFlips
+    >>> nx.Linear(nx.LMS(), 20).learn_many(*SignFlips().sample(5)).shape
+    (5,)
+    """
 
     X: Floats
     y: Floats
 
 
 class Transitions(NamedTuple):
-    """Consecutive arrivals, as `step_many` takes them: each state with its reward and discount."""
+    """Consecutive arrivals, as `step_many` takes them.
+
+    Args:
+        X: A row for each state that was arrived at.
+        rewards, discounts: Those that arrived with it.
+
+    >>> from nexting.tasks import BoyanChain
+    >>> nx.ValueFunction(nx.TD(), 4).step_many(*BoyanChain().sample(5)).shape
+    (5,)
+    """
 
     X: Floats
     rewards: Floats
@@ -33,7 +51,16 @@ class Transitions(NamedTuple):
 
 
 class OffPolicyTransitions(NamedTuple):
-    """The same, with π/b for the action that led to each. `step_many` takes `ratios` by name."""
+    """`Transitions` under a behaviour policy.
+
+    Args:
+        ratios: π/b for the action that led to each. `step_many` takes them by name.
+
+    >>> from nexting.tasks import Baird
+    >>> *arrivals, ratios = Baird().sample(5)
+    >>> nx.ValueFunction(nx.TDC(), 8).step_many(*arrivals, ratios=ratios).shape
+    (5,)
+    """
 
     X: Floats
     rewards: Floats

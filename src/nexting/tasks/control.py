@@ -24,7 +24,13 @@ MOST_STEPS, PYTHON_STEPS = 1 << 15, 250
 
 
 class ControlTask(Task):
-    """It has `inputs`, `actions` and a `discount`, and makes an environment for each seed."""
+    """It has `inputs`, `actions` and a `discount`, and makes an environment for each seed.
+
+    >>> from nexting.tasks import ControlTask, MountainCar
+    >>> task = MountainCar()
+    >>> isinstance(task, ControlTask), task.inputs, task.actions, task.discount
+    (True, 2, 3, 1.0)
+    """
 
     is_episodic = True
 

@@ -19,9 +19,18 @@ from nexting.tasks.normals import fill_normals, key_of, normals
 
 @dataclass(frozen=True, kw_only=True)
 class LinearTask(SupervisedTask):
-    """The first `relevant` inputs have weights that change; the others have weight 0.
+    """The base of the tasks y = w*·x + noise. A subclass says how w* moves, by its `path`.
 
-    `noise` is the standard deviation of the targets about w*·x. A subclass says how w* moves.
+    Args:
+        inputs: How many there are. Each is N(0, 1).
+        relevant: How many of the first have weights that change. The others have weight 0.
+        noise: The standard deviation of the targets about w*·x.
+
+    >>> from nexting.tasks import SignFlips
+    >>> task = SignFlips(inputs=3, relevant=2, noise=0.0)
+    >>> X, y = task.sample(50)
+    >>> np.allclose(y, (X * task.true_weights(50)).sum(axis=1))
+    True
     """
 
     inputs: int = 20

@@ -115,6 +115,9 @@ class Baird(OffPolicyTask):
     The behaviour goes to any of seven states alike, and the target always to the last. Learners
     start from `initial_weights`: from zeros there is nothing to learn.
 
+    Args:
+        discount: γ.
+
     >>> from nexting.tasks import Baird
     >>> round(Baird().projected_bellman_error(Baird.initial_weights) ** 0.5, 4)
     8.2214

@@ -44,6 +44,12 @@ class ThresholdTarget(SupervisedTask):
 
     Each unit is 1 when more than `threshold` of the bits match its own random pattern.
 
+    Args:
+        inputs: The number of bits.
+        units: How many there are.
+        threshold: β.
+        noise: Its standard deviation.
+
     >>> from nexting.tasks import ThresholdTarget
     >>> ThresholdTarget().sample(100).X.shape
     (100, 20)

@@ -1,4 +1,4 @@
-"""What a member is. docs/architecture.md shows how to add one."""
+"""What a member is. docs/writing-a-member.md shows how to write one."""
 
 from typing import Any, ClassVar
 
