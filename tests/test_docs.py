@@ -54,3 +54,10 @@ def test_the_readme_links_every_page():
 def test_ci_runs_the_readmes_test_command():
     (command,) = re.findall(r"^python3 .*pytest.*", (ROOT / "README.md").read_text("utf-8"), re.M)
     assert command in (ROOT / ".ci/run").read_text("utf-8")
+
+
+@pytest.mark.parametrize("name", ["architecture", "state", "how-models-work"])
+def test_the_source_files_that_are_named_exist(name):
+    text, package = (ROOT / f"docs/{name}.md").read_text("utf-8"), ROOT / "src/nexting"
+    for path in re.findall(r"`([\w/]+(?:\.py|/))`", text):
+        assert (ROOT / path).exists() or any(package.rglob(path.rstrip("/"))), path
