@@ -150,6 +150,10 @@ KINDS = {
     "classifier-waiting": learner(nx.Classifier, late_labels),
     "command-learn": command("learn", table, "prediction", "--target=y"),
     "command-learn-classes": command("learn", table, "prediction", "--target=kind", "--positive=p"),
+    "command-learn-multiclass": command(
+        "learn", table, "probability", "--target=kind", "--horizon=2"
+    ),
+    "command-learn-series": command("learn", table, "prediction", "--target=y", "--series=kind"),
     "command-anticipate": command("anticipate", table, "y@5", "--timescale=5"),
     "command-cowrie": command("cowrie", log, "prediction"),
 }

@@ -1,8 +1,7 @@
-import datetime as dt
-
 import numpy as np
 import polars as pl
 import pytest
+from command_helpers import times
 
 from nexting.errors import InputError
 from nexting.runs import series
@@ -29,12 +28,6 @@ def grid(**columns):
     for frame in frames[1:]:
         frames[0] = frames[0].join(frame, how="cross", maintain_order="left_right")
     return frames[0]
-
-
-def times(count, step="1d"):
-    start = pl.repeat(dt.datetime(2023, 1, 1), count)
-    offsets = (pl.int_range(count) * int(step[0])).cast(pl.String) + step[1:]
-    return pl.select(start.dt.offset_by(offsets)).to_series()
 
 
 @pytest.mark.parametrize("clock", [times(30), times(30, "1mo"), range(30)])

@@ -11,6 +11,7 @@ from nexting.cli.cowrie import cowrie
 from nexting.cli.inspect import inspect
 from nexting.cli.learn import learn
 from nexting.cli.options import with_option_groups
+from nexting.cli.predict import predict
 from nexting.cli.replicate import replicate
 from nexting.cli.sweep import sweep
 
@@ -32,7 +33,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["--help", "-h"], "max_content_width": 100},
 )
-for command in learn, anticipate, inspect, cowrie, replicate, sweep:
+for command in learn, predict, anticipate, inspect, cowrie, replicate, sweep:
     app.command(cls=_Command)(with_option_groups(command))
 
 

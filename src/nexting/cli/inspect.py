@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument
 
 from nexting.cli import options
 from nexting.cli.summary import say_relevance, say_summary
@@ -16,10 +16,7 @@ ITEMS_SHOWN = 12
 
 def inspect(
     state: Annotated[Path, Argument(metavar="STATE", help="A file from --state, or from save().")],
-    rules: Annotated[
-        list[str] | None,
-        Option("--rule", metavar="MODULE:CLASS", help="A rule of your own that the file uses."),
-    ] = None,
+    rules: options.OwnRules = None,
     as_json: options.Json = False,
 ) -> None:
     """Show what a saved model has learned."""

@@ -22,6 +22,10 @@ Rule = Annotated[
         help="Learn by one rule, not the default mixture: idbd, autostep, rls... or module:Class.",
     ),
 ]
+OwnRules = Annotated[
+    list[str] | None,
+    Option("--rule", metavar="MODULE:CLASS", help="A rule of your own that the file uses."),
+]
 
 
 def _share(level: float | None) -> float | None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nexting.compiler.sparse import Floats
+from nexting.reports.dates import date_marks
 from nexting.reports.timeline import LARGEST
 
 TICKS = 5
@@ -14,13 +15,20 @@ TICKS = 5
 
 @dataclass(frozen=True)
 class Axis:
-    """The range of an axis. `label` replaces the usual wording of its ticks."""
+    """The range of an axis. `label` replaces the usual wording of its ticks, and `marks` them."""
 
     low: float
     high: float
     logarithmic: bool = False
     whole: bool = False
     label: Callable[[float], str] | None = None
+    marks: tuple[tuple[float, str], ...] = ()
+
+    @classmethod
+    def of_times(cls, first: float, last: float, is_dated: bool = True) -> "Axis":
+        """An axis of Unix seconds, which round dates mark, or else of whole steps."""
+        low, high = (first, last) if first < last else (first - 1, first + 1)
+        return cls(low, high, whole=True, marks=tuple(date_marks(low, high)) if is_dated else ())
 
     @classmethod
     def around(cls, values: Floats) -> "Axis":
@@ -50,6 +58,8 @@ class Axis:
 
     def ticks(self) -> list[tuple[float, str]]:
         """Round values as fractions of the axis, each with its label."""
+        if self.marks:
+            return [(float(self.fraction(value)[0]), label) for value, label in self.marks]
         values = self._powers_of_ten() if self.logarithmic else self._multiples()
         labels = map(self.label, values) if self.label else _distinct_labels(values)
         return list(zip(self.fraction(np.array(values)).tolist(), labels, strict=True))

@@ -26,6 +26,28 @@ def line_chart(
     return _figure(paths[::-1], across, up, caption, legend)
 
 
+def prediction_chart(
+    x: Floats, truth: Floats, forecasts: Floats, across: Axis, caption: str, interval: str
+) -> Element:
+    """`forecasts` has a prediction and its bounds for each x, or NaN. `interval` names the band."""
+    prediction, lower, upper = forecasts.T
+    # The first intervals are very wide, and may run off the chart.
+    bounds = [
+        np.quantile(known, q)
+        for q, side in ((0.1, lower), (0.9, upper))
+        if len(known := side[np.isfinite(side)])
+    ]
+    up, left = Axis.around(np.concatenate([truth, prediction, bounds])), across.fraction(x)
+    shapes = [
+        tag("path", d=_band(left, up.fraction(lower), up.fraction(upper)), class_="band series0"),
+        tag("path", d=_path(left, up.fraction(truth)), class_="line truth"),
+        tag("path", d=_path(left, up.fraction(prediction)), class_="line series0"),
+    ]
+    keys = {"prediction": "series0", interval: "wide series0", "truth": "truth"}
+    legend = [tag("span", name, class_=f"key {style}") for name, style in keys.items()]
+    return _figure(shapes, across, up, shorten(caption, LONGEST_NAME), legend)
+
+
 def calibration_chart(bins: Sequence[Mapping[str, float]]) -> Element:
     """Observed frequency against predicted probability. A dot grows with its count."""
     dots = [
@@ -92,6 +114,16 @@ def _grid(across: Axis, up: Axis | None) -> list[Element]:
 def _labels(axis: Axis, side: str) -> Element:
     labels = (tag("span", text, style=f"{side}:{at:.1%}") for at, text in axis.ticks())
     return tag("div", *labels, class_=f"ticks from-{side}")
+
+
+def _band(x: Floats, lower: Floats, upper: Floats) -> str:
+    """An outline for each run of known bounds: along the upper, and back along the lower."""
+    known = np.flatnonzero(~np.isnan(lower + upper))
+    runs = np.split(known, np.flatnonzero(np.diff(known) > 1) + 1) if len(known) else []
+    outlines = (
+        _path(np.r_[x[run], x[run][::-1]], np.r_[upper[run], lower[run][::-1]]) for run in runs
+    )
+    return "".join(f"{outline}Z" for outline in outlines)
 
 
 def _path(x: Floats, y: Floats, join: bool = True) -> str:

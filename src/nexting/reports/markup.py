@@ -32,6 +32,10 @@ def shorten(text: str, length: int) -> str:
     return text if len(text) <= length else text[: length - 1] + "…"
 
 
+def percent(share: float) -> str:
+    return f"{share:.1%}" if share == share else "–"
+
+
 def number(value: float | None) -> str:
     """Four significant digits, or a whole number in full."""
     if value is None or value != value:

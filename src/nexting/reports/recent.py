@@ -23,7 +23,8 @@ class RecentRows(Saveable):
         if self.rings.shape[1] != _length(len(self.rings)):
             raise ValueError("the recent rows do not fit their series")
 
-    def add(self, rows: Floats) -> None:
+    def add(self, rows: Floats) -> Indices:
+        """Returns how many rows of its series came before each."""
         series = rows[:, SERIES].astype(np.int64)
         self._make_room(int(series.max(initial=0)) + 1)
         order, length = np.argsort(series, kind="stable"), self.rings.shape[1]
@@ -32,6 +33,7 @@ class RecentRows(Saveable):
         np.add.at(self.counts, series, 1)
         kept = places >= self.counts[series] - length
         self.rings[series[kept], places[kept] % length] = rows[order[kept]]
+        return np.asarray(places[np.argsort(order)])
 
     def _make_room(self, series: int) -> None:
         old, length = self.rings.shape[1], _length(max(series, len(self.rings)))

@@ -1,21 +1,22 @@
 """The standard sections of a report, drawn from a `Recorder`. `unit` says what a row is."""
 
-from datetime import UTC, datetime
 from xml.etree.ElementTree import Element
 
 import numpy as np
 
 from nexting.reports.axes import Axis
 from nexting.reports.charts import calibration_chart, line_chart, share_chart
+from nexting.reports.dates import date_marks
 from nexting.reports.markup import tag
 from nexting.reports.page import Cell, figures, section, table
-from nexting.reports.recorder import MODEL, RECENT_ROWS, Recorder
+from nexting.reports.recorder import RECENT_ROWS, Recorder
 
-LOSS_NAMES = {"squared": "mean squared error", "log": "log loss", "wrong": "share of wrong labels"}
+MEASURES = {"squared": "RMS error", "log": "log loss", "wrong": "accuracy"}
 LOSS_POINTS = 64
 LEAST_ROWS_IN_A_POINT = 10
 SHARES_SHOWN = 12
-DAY = 86_400
+
+CaptionedAxis = tuple[Axis, str]
 
 
 def standard_sections(recorder: Recorder, unit: str = "row") -> list[Element]:
@@ -30,54 +31,78 @@ def standard_sections(recorder: Recorder, unit: str = "row") -> list[Element]:
 
 
 def headline(recorder: Recorder, unit: str = "row") -> Element:
-    losses = recorder.mean_losses()
+    return figures(headline_figures(recorder, unit))
+
+
+def headline_figures(recorder: Recorder, unit: str = "row") -> dict[str, Cell]:
+    """In the measure that the terminal prints: the model's, and then each baseline's."""
+    model, *others = recorder.measured(recorder.losses.overall()).tolist()
+    measure = MEASURES[recorder.loss]
     values: dict[str, Cell] = {f"{unit.capitalize()}s scored": recorder.scored}
-    values[LOSS_NAMES[recorder.loss].capitalize()] = model = losses.pop(MODEL)
-    for name, loss in losses.items():
-        values[f"Against the {name}"] = f"{model / loss:.3g}×" if loss and model else None
-    return figures(values)
+    values[measure[0].upper() + measure[1:]] = model
+    for name, other in zip(recorder.predictors[1:], others, strict=True):
+        values[f"By {name}"] = other
+    return values
+
+
+def means_chart(recorder: Recorder, axis: CaptionedAxis) -> tuple[float, Element]:
+    """Predictions and truths over all rows, and how many rows each point is the mean of."""
+    # Single zeros and ones say little; their rate over a stretch can be held against a probability.
+    rows, means = recorder.values.means(
+        _points(recorder) if recorder.loss == "log" else RECENT_ROWS
+    )
+    lines = {"prediction": means[1], "truth": means[0]}
+    chart = line_chart(rows, lines, axis[0], Axis.around(means), axis[1])
+    return recorder.rows / max(len(rows), 1), chart
 
 
 def predictions_section(
     recorder: Recorder, unit: str = "row", title: str = "Predictions against the truth"
 ) -> Element:
-    probabilities = recorder.loss == "log"
-    # Single zeros and ones say little; their rate over a stretch can be held against a probability.
-    points = _points(recorder) if probabilities else RECENT_ROWS
-    rows, means = recorder.values.means(points)
-    across, caption = _rows_axis(recorder, unit)
-    lines = {"prediction": means[1], "truth": means[0]}
-    charts = [line_chart(rows, lines, across, Axis.around(means), caption)]
+    span, chart = means_chart(recorder, rows_axis(recorder, unit))
+    charts = [chart]
     note = "Each prediction was made before its truth was known."
-    if len(rows) < recorder.rows:
+    if span > 1:
         truth, predictions = recorder.recent
         note += (
-            f" The first chart shows means of about {recorder.rows / len(rows):,.0f} {unit}s;"
+            f" The first chart shows means of about {span:,.0f} {unit}s;"
             f" the second shows the last {len(truth)} one by one."
         )
         rows = np.arange(recorder.rows - len(truth), recorder.rows, dtype=np.float64) + 1
         lines = {"prediction": predictions, "truth": truth}
         across = Axis(rows[0], rows[-1], whole=True)
         up = Axis.around(recorder.recent)
-        charts.append(line_chart(rows, lines, across, up, unit.capitalize(), dots=probabilities))
+        charts.append(
+            line_chart(rows, lines, across, up, unit.capitalize(), dots=recorder.loss == "log")
+        )
     return section(title, note, *charts)
 
 
-def loss_section(recorder: Recorder, unit: str = "row", title: str = "Error over time") -> Element:
+def loss_section(
+    recorder: Recorder,
+    unit: str = "row",
+    title: str = "Error over time",
+    axis: CaptionedAxis | None = None,
+) -> Element:
     rows, means = recorder.losses.means(_points(recorder))
-    across, caption = _rows_axis(recorder, unit)
-    up = Axis.from_zero(means)
+    across, caption = axis or rows_axis(recorder, unit)
+    means, is_accuracy = recorder.measured(means), recorder.loss == "wrong"
+    up = Axis(0.0, 1.0) if is_accuracy else Axis.from_zero(means)
     lines = dict(zip(recorder.predictors, means, strict=True))
     note = (
-        f"The {LOSS_NAMES[recorder.loss]} over stretches of about"
+        f"The {MEASURES[recorder.loss]} over stretches of about"
         f" {recorder.rows / max(1, len(rows)):,.0f} {unit}s"
-        f"{', on a logarithmic scale' if up.logarithmic else ''}. Lower is better."
+        f"{', on a logarithmic scale' if up.logarithmic else ''}."
+        f" {'Higher' if is_accuracy else 'Lower'} is better."
     )
     return section(title, note, line_chart(rows, lines, across, up, caption))
 
 
 def relevance_section(
-    recorder: Recorder, unit: str = "row", title: str = "Relevance over time"
+    recorder: Recorder,
+    unit: str = "row",
+    title: str = "Relevance over time",
+    axis: CaptionedAxis | None = None,
 ) -> Element:
     shares = recorder.relevance.leading(SHARES_SHOWN)
     if not shares:
@@ -86,7 +111,7 @@ def relevance_section(
     note = (
         "Each one's share of the error that the model was removing, with the latest at the right."
     )
-    return section(title, note, share_chart(rows, shares, *_rows_axis(recorder, unit)))
+    return section(title, note, share_chart(rows, shares, *(axis or rows_axis(recorder, unit))))
 
 
 def calibration_section(
@@ -111,18 +136,21 @@ def _points(recorder: Recorder) -> int:
     return int(np.clip(recorder.rows // LEAST_ROWS_IN_A_POINT, 1, LOSS_POINTS))
 
 
-def _rows_axis(recorder: Recorder, unit: str) -> tuple[Axis, str]:
-    """Rows evenly spaced, labelled by their times if those were recorded; and its caption."""
+def rows_axis(
+    recorder: Recorder, unit: str = "row", is_dated: bool = True, zone: str = " (UTC)"
+) -> CaptionedAxis:
+    """Rows evenly spaced, and marked by their dates if those were recorded and go forwards."""
     last = max(1, recorder.rows)
     rows, (times,) = recorder.times.means()
-    known = np.isfinite(times)
-    if not known.any():
+    rows, times = rows[np.isfinite(times)], times[np.isfinite(times)]
+    latest = np.maximum.accumulate(times)
+    if not (is_dated and len(times) and np.max(latest - times) < np.ptp(times) / 20):
         return Axis(0, last, whole=True), unit.capitalize()
-    rows, times = rows[known], times[known]
-    days = np.ptp(times) / DAY
-    pattern = "%Y-%m-%d" if days > 20 else "%d %b %H:%M" if days > 0.05 else "%H:%M:%S"
-
-    def label(row: float) -> str:
-        return datetime.fromtimestamp(np.interp(row, rows, times), UTC).strftime(pattern)
-
-    return Axis(0, last, whole=True, label=label), f"{unit.capitalize()}s in order, by time (UTC)"
+    marks: list[tuple[float, str]] = []
+    for time, label in date_marks(latest[0], latest[-1]):
+        row = float(np.interp(time, latest, rows))
+        if not marks or row - marks[-1][0] > last / 12:  # as dates crowd in a gap
+            marks.append((row, label))
+    return Axis(
+        0, last, whole=True, marks=tuple(marks)
+    ), f"{unit.capitalize()}s in order, by time{zone}"

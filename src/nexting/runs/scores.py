@@ -18,6 +18,7 @@ BASELINES = "last value", "running mean"
 CLASS_BASELINES = "last value", "commonest class"
 PREDICTORS = 1 + len(BASELINES)
 RECENT_SHARE = 10  # the last tenth of the rows
+WARM_UP = 24  # rows of a series, in which a miss is no surprise
 TICK_BITS = 44  # of a key, under its series
 
 
@@ -31,7 +32,7 @@ class Scores(Saveable):
     series_scored: Indices = array("series", dtype=np.int64)
 
     def __init__(self, loss: Loss, horizon: int) -> None:
-        self.horizon, self.targets = horizon, 0
+        self.horizon, self.targets, self.warm_up = horizon, 0, WARM_UP
         self.recorder = Recorder(CLASS_BASELINES if loss == "wrong" else BASELINES, loss)
         self.baselines, self.recent, self.misses = Baselines(), RecentRows(), Misses()
         self.ranking = Ranking() if loss == "log" else None
@@ -86,8 +87,8 @@ class Scores(Saveable):
         shown[:, : PREDICTION + said.shape[1]] = np.column_stack(
             [rows, predicted.times, series, y, said]
         )
-        self.recent.add(shown)
-        self.misses.add(shown, sizes)
+        shown[np.isnan(last), PREDICTION:] = np.nan
+        self.misses.add(shown, np.where(self.recent.add(shown) < self.warm_up, 0, sizes))
 
     def _due(self, made: Floats, series: Indices, ticks: Indices) -> Floats:
         """The forecasts that were made for these rows, or NaN. The others go on waiting."""

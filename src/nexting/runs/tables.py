@@ -45,6 +45,7 @@ class TableRun(Run):
 
     block_bytes: ClassVar[int | None] = None  # None suits the block to the table
     takes_future: ClassVar[bool] = False  # see `TableReader`
+    skips_repeats: ClassVar[bool] = True  # rows that another of the files has had
 
     def __init__(self, options: ReadOptions, columns: dict[str, ColumnType] | None = None) -> None:
         super().__init__()
@@ -97,7 +98,7 @@ class TableRun(Run):
 class _Reader:
     def __init__(self, run: TableRun, files: Files, stop: Event) -> None:
         self.files, self.stop = files, stop
-        may_repeat = files.is_lasting or len(files.inputs) > 1
+        may_repeat = files.is_lasting or (len(files.inputs) > 1 and run.skips_repeats)
         self.table = TableReader(
             run.options,
             run.schema,

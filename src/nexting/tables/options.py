@@ -25,6 +25,7 @@ class ReadOptions(Settings):
     text: tuple[str, ...] = ()  # columns to be given exactly as they are spelled
     series: tuple[str, ...] = ()  # those that tell series apart, which are text too
     time: str = ""  # a column of dates, or of numbers that count steps
+    needs_target: bool = True  # or else a file may lack that column
 
     def __post_init__(self) -> None:
         if self.decimal not in ("", ".", ","):
@@ -36,7 +37,7 @@ class ReadOptions(Settings):
 
     @cached_property
     def named(self) -> tuple[str, ...]:
-        names = self.target, *self.required, *self.series, self.time, *self.text
+        names = self.target * self.needs_target, *self.required, *self.series, self.time, *self.text
         return tuple(dict.fromkeys(filter(None, names)))
 
     def missing_text(self, name: str, usual: Iterable[str] = MISSING_MARKS) -> list[str]:

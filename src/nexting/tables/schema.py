@@ -107,6 +107,15 @@ class Schema(Settings):
                 columns[name] = ColumnType(TEXT, final=True)
         return replace(self, columns=columns)
 
+    def for_other_rows(self) -> "Schema":
+        """With each column's type settled, and nothing counted."""
+        columns = {
+            name: replace(column, final=True, unusable=0, strays=0, first=0, first_stray=0)
+            for name, column in self.columns.items()
+            if column.kind
+        }
+        return Schema(columns=columns, header=self.header)
+
     def with_faults(self, found: list[tuple[str, int]], file: str) -> "Schema":
         faults = dict(self.faults)
         for what, line in found:

@@ -74,6 +74,7 @@ def _scores(fields: Fields) -> Node:
         "misses": Node("Misses", {"rows": np.zeros((0, 7)), "losses": np.zeros(0)}),
         "ranking": ranking if is_binary else None,
         "confusions": None,
+        "warm_up": 0,
     }
     kept = "horizon", "targets", "recorder", "waiting"
     return Node("Scores", {name: fields[name] for name in kept} | added)
