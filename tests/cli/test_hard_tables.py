@@ -77,3 +77,14 @@ def test_the_words_of_free_text_count(random):
     words[:, :3] = random.integers(0, 60, (3000, 3)) + 60 * y[:, None]
     frame = pl.DataFrame({"message": [" ".join(f"w{k}x" for k in row) for row in words], "y": y})
     assert learned(frame)[0]["auc"] > 0.95
+
+
+def test_the_summary_names_a_curve_and_an_interaction(random):
+    bent, a, b, straight, noise = random.normal(size=(5, 2000))
+    y = bent**2 + 2 * a * b + straight + 0.3 * noise
+    frame = pl.DataFrame({"bent": bent, "a": a, "b": b, "straight": straight, "y": y})
+    notes = " ".join(learned(frame)[0]["notes"])
+    assert "The strongest curves: 'bent'." in notes
+    assert any(
+        f"The strongest interactions: {pair}." in notes for pair in ("'a' × 'b'", "'b' × 'a'")
+    )

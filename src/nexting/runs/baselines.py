@@ -16,7 +16,8 @@ class Baselines(Saveable):
     by_class: Floats = array("series", "classes")
 
     def __init__(self) -> None:
-        self.allocate(series=1, classes=0)
+        self.classes = 0  # that there is room for
+        self.allocate(series=1)
 
     def predict(
         self, y: Floats, series: Indices, prior: float, classes: int, sees_own: bool
@@ -26,6 +27,7 @@ class Baselines(Saveable):
         A mean starts from `prior` examples of a half, which keeps a rate off 0 and 1.
         """
         self.make_room_for(series=int(series.max(initial=0)) + 1, classes=classes)
+        self.classes = self.by_class.shape[1]
         out, y = np.empty((len(y), 2)), np.array(y)
         state = self.lasts, self.totals, self.counts, self.by_class
         _predict(*state, y, series, prior, int(sees_own), out)
@@ -53,7 +55,8 @@ def _predict(
                 counts[s] += 1
                 if has_classes:
                     by_class[s, int(y[t])] += 1
-                    if by_class[s, int(y[t])] > by_class[s, int(totals[s])]:
+                    commonest = min(max(int(totals[s]), 0), by_class.shape[1] - 1)
+                    if by_class[s, int(y[t])] > by_class[s, commonest]:
                         totals[s] = y[t]
                 else:
                     totals[s] += y[t]

@@ -81,6 +81,10 @@ def _notes(run: "Learning", model: dict[str, Any]) -> Iterator[str]:
     if run.time and run.history and clock.step:
         step = step_in_words(clock) if clock.is_dated else f"{clock.step:.6g}"
         yield f"The time is {quoted(run.time)}, in steps of {step}."
+    if curves := model["curves"]:
+        yield f"The strongest curves: {listed([*map(str, curves)])}."
+    if pairs := [" × ".join(quoted(str(name)) for name in pair) for pair in model["interactions"]]:
+        yield f"The strongest interactions: {'; '.join(pairs)}."
     if patterns := model.get("contexts"):
         yield f"Patterns in use: {'; '.join(patterns)}."
 

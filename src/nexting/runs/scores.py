@@ -37,12 +37,8 @@ class Scores(Saveable):
         self.baselines, self.recent, self.misses = Baselines(), RecentRows(), Misses()
         self.ranking = Ranking() if loss == "log" else None
         self.confusions = Confusions() if loss == "wrong" else None
-        self.allocate(forecasts=0, width=len(BASELINES) + (3 if loss == "squared" else 1), series=1)
-
-    def _restore(self) -> None:
-        width = self.waiting.shape[1] - len(BASELINES)
-        if width != {"squared": 3, "log": 1}.get(self.recorder.loss, max(width, 1)):
-            raise ValueError("the waiting forecasts do not fit the task")
+        self.width = len(BASELINES) + (3 if loss == "squared" else 1)
+        self.allocate(forecasts=0, series=1)
 
     def add(
         self,
@@ -103,7 +99,7 @@ class Scores(Saveable):
         latest = np.full(int(keys[-1] >> TICK_BITS) + 1, -1)
         np.maximum.at(latest, series, now)
         waits = keys > latest[keys >> TICK_BITS]
-        self.keys, self.waiting = keys[waits], made[waits]
+        self.keys, self.waiting, self.width = keys[waits], made[waits], width
         return np.where((keys[places] == now)[:, None], made[places], np.nan)
 
     def waiting_for(self, series: int) -> tuple[Indices, Floats]:

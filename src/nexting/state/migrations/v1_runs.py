@@ -60,6 +60,7 @@ def _scores(fields: Fields) -> Node:
         "lasts": np.array([fields["last"]], np.float64),
         "totals": np.array([fields["total"]], np.float64),
         "counts": np.array([fields["targets"]], np.float64),
+        "classes": 0,
         "by_class": np.zeros((1, 0)),
     }
     recent = {"rings": np.zeros((1, 256, 7)), "counts": np.zeros(1, np.int64)}
@@ -75,6 +76,7 @@ def _scores(fields: Fields) -> Node:
         "ranking": ranking if is_binary else None,
         "confusions": None,
         "warm_up": 0,
+        "width": 3 if is_binary else 5,
     }
     kept = "horizon", "targets", "recorder", "waiting"
     return Node("Scores", {name: fields[name] for name in kept} | added)
