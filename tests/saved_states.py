@@ -156,6 +156,13 @@ KINDS = {
     "command-learn-series": command("learn", table, "prediction", "--target=y", "--series=kind"),
     "command-anticipate": command("anticipate", table, "y@5", "--timescale=5"),
     "command-cowrie": command("cowrie", log, "prediction"),
+    "command-events": command(
+        "events",
+        log,
+        "prediction",
+        *("--key=src_ip", "--time=timestamp", "--outcome=eventid=cowrie.command.input"),
+        *("--within=8h", "--rule=idbd"),
+    ),
 }
 
 

@@ -25,7 +25,7 @@ print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
 
 @contextmanager
 def generated_log(sessions: int, distinct: bool = False) -> Iterator[Path]:
-    from nexting.cowrie.generated import generate
+    from nexting.events.generated import generate
 
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "cowrie.json")

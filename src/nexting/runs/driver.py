@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol
 
 from nexting.errors import NextingError
 from nexting.runs.checkpoint import Checkpoint
-from nexting.runs.outputs import OutputFile
+from nexting.runs.outputs import OutputFile, whole_csv
 from nexting.runs.paths import check_paths
 from nexting.runs.prefetch import prefetch
 from nexting.runs.run import Files, Outputs, Run
@@ -156,8 +156,12 @@ class _Driver:
         self.rows_saved, self.is_saved = self.run.rows, True
 
     def _report(self, only_if_endless: bool = False) -> None:
-        if self.files.report and (self.piped or self.files.follow or not only_if_endless):
+        if only_if_endless and not (self.piped or self.files.follow):
+            return
+        if self.files.report:
             replace_file(self.files.report, [self.run.page(self._summary()).encode()])
+        if self.files.watch_list:
+            replace_file(self.files.watch_list, [whole_csv(self.run.watch_list())])
 
     def _summary(self) -> dict[str, Any]:
         summary = self.reader.summary(self.run, max(0, self.run.rows - self.rows_before))

@@ -53,7 +53,7 @@ class OutputFile:
         """Add lines. A frame is CSV that a spreadsheet will not run, under one header."""
         header = b""
         if isinstance(lines, pl.DataFrame):
-            header = b"" if self.file else _csv(pl.DataFrame([lines.columns], orient="row"))
+            header = b"" if self.file else _header(lines)
             lines = _csv(lines)
         self.file = self.file or self._open(header)
         rest = memoryview(lines)
@@ -109,6 +109,14 @@ def _written(path: Path, size: int) -> FileEnd:
     with path.open("rb") as file:
         file.seek(max(0, size - TAIL_BYTES))
         return FileEnd(size, Prefix().plus(file.read(min(size, TAIL_BYTES))))
+
+
+def whole_csv(frame: pl.DataFrame) -> bytes:
+    return _header(frame) + _csv(frame)
+
+
+def _header(frame: pl.DataFrame) -> bytes:
+    return _csv(pl.DataFrame([frame.columns], orient="row"))
 
 
 def _csv(frame: pl.DataFrame) -> bytes:

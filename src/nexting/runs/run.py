@@ -31,6 +31,7 @@ class Files:
     encoding: str = "utf-8"
     alerts: Path | None = None
     takes_folders: bool = False
+    watch_list: Path | None = None
 
     @property
     def streamed(self) -> dict[str, Path | None]:
@@ -39,7 +40,8 @@ class Files:
 
     @property
     def outputs(self) -> dict[str, Path | None]:
-        return {**self.streamed, "--state": self.state, "--report": self.report}
+        whole = {"--state": self.state, "--report": self.report, "--watch-list": self.watch_list}
+        return self.streamed | whole
 
     @property
     def is_lasting(self) -> bool:
@@ -90,6 +92,9 @@ class Run(Saveable):
 
     def page(self, summary: Mapping[str, Any]) -> str:
         """The HTML report."""
+        raise NotImplementedError
+
+    def watch_list(self) -> pl.DataFrame:
         raise NotImplementedError
 
 

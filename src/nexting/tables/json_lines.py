@@ -19,7 +19,7 @@ MOST_KEYS_ALIKE = 500
 ARRAY_ADVICE = "Convert it to JSON Lines, which has one object a line: jq -c '.[]' does."
 
 # Numbers stay as written, so that a cell means here what it means in CSV.
-_decode = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str).decode
+decode = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str).decode
 _PLAIN = {str, type(None)}
 _VALUES = {
     pl.Float64: r"-?[0-9][0-9.eE+\-]*",
@@ -127,7 +127,7 @@ def _kind(value: object, plain: bool) -> Any:
 def _row(line: str, place: str, may_be_cut: bool) -> dict[str, Any] | None:
     """The cells of one line, or None if its writer seems not to have finished it."""
     try:
-        row = _decode(line)
+        row = decode(line)
     except RecursionError:
         raise _too_deep(place) from None
     except ValueError:

@@ -99,11 +99,29 @@ def _honeypot_run(fields: Fields) -> Node:
     del fields["generated_lines"]
     fields["position"] = _position(fields.pop("place").fields["bookmarks"])
     fields["written"] = dict(zip(("--predictions", "--alerts"), fields["written"], strict=True))
-    return Node("HoneypotRun", fields | {"settled": None, "tracks_relevance": True})
+    return Node("EventRun", fields | {"settled": None, "tracks_relevance": True, "options": None})
 
 
-def _tracker(fields: Fields) -> Node:
-    return Node("Tracker", fields | {"most_visitors": 1 << 16})
+def _analyst(fields: Fields) -> Node:
+    """Its two models keep the vote. They hand the rest on to a new analyst as it loads."""
+    tracker, scores = (fields[name].fields for name in ("tracker", "scorecard"))
+    outcome = tracker.pop("outcome").fields
+    matches = (Node("Match", {"field": "eventid", "value": f"cowrie.{k}"}) for k in outcome["ids"])
+    profile = {"key": ("sensor", "session"), "time": "timestamp", "outcome": tuple(matches)}
+    profile |= {"address": "src_ip", "escalation": outcome["name"]}
+    inherited = {"open": {}, "tried": {}, "risks": {}, "leads": [0.0, 0.0], "labels": 0}
+    inherited |= {name: fields[name] for name in ("first", "later")}
+    recorders = [scores.pop(name) for name in ("sessions", "newcomers")]
+    return Node(
+        "Analyst",
+        {
+            "profile": Node("Cowrie", profile),
+            "rule": fields["rule"],
+            "threshold": fields["threshold"],
+            "inherited": Node("Inherited", inherited),
+            "past": tracker | scores | {"recorders": recorders},
+        },
+    )
 
 
 MIGRATION: dict[str, Callable[[Fields], Node]] = {
@@ -112,6 +130,6 @@ MIGRATION: dict[str, Callable[[Fields], Node]] = {
     "Scores": _scores,
     "Learning": partial(_table_run, "Learning"),
     "Anticipation": partial(_table_run, "Anticipation"),
-    "Tracker": _tracker,
+    "Analyst": _analyst,
     "HoneypotRun": _honeypot_run,
 }

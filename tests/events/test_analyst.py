@@ -3,60 +3,63 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from cowrie.honeypot_logs import generated, learn, line, saved, visit
+from events.honeypot_logs import generated, honeypot, learn, line, saved, visit
 
 from nexting.cli import run
-from nexting.cowrie import tracker
-from nexting.cowrie.analyst import Analyst
-from nexting.cowrie.events import texts
-from nexting.cowrie.generated import TELLING_BANNER, TELLING_NETWORK, generate
-from nexting.cowrie.kinds import IDS
-from nexting.cowrie.signs import SIGNS, in_words
-from nexting.cowrie.summary import summary
-from nexting.cowrie.trajectory import STEPS_LEARNED
+from nexting.events import tracker
+from nexting.events.generated import TELLING_BANNER, TELLING_NETWORK, generate
+from nexting.events.sessions import STEPS_LEARNED
+from nexting.events.summary import summary
 from nexting.rules import IDBD, LSTD, SwiftTD
 from nexting.state import load
 
 
 @pytest.fixture(scope="module")
 def trained():
-    analyst = Analyst()
+    analyst = honeypot()
+    analyst.alerts.is_grouping = False
     return analyst, learn(analyst, generated(6000))
 
 
 def asked(predictions):
-    kinds = [IDS[kind] for kind in predictions.events["kind"]]
-    return list(zip(texts(predictions.events["text"]["session"]), kinds, strict=True))
+    return [(session, kind) for kind, _, _, session, _ in predictions.events.shown]
 
 
 def labels(analyst):
-    return analyst.tracker.count("labelled"), analyst.tracker.count("escalated")
+    return analyst.tracker.labelled, analyst.tracker.escalated
 
 
 def test_later_events_cannot_change_an_earlier_prediction():
     lines = generated(400)
-    whole = learn(Analyst(), lines)
+    whole = learn(honeypot(), lines)
     for cut in 1, 2, 333, 1200:
-        before = learn(Analyst(), lines[:cut])
+        before = learn(honeypot(), lines[:cut])
         # Every session that is still open now escalates, and so do all that follow.
         hostile = [text.replace(b"session.closed", b"command.input") for text in lines[cut:]]
-        altered = learn(Analyst(), [*lines[:cut], *hostile])
+        altered = learn(honeypot(), [*lines[:cut], *hostile])
         assert not np.array_equal(altered.risks, whole.risks)
         for other in whole, altered:
             assert np.array_equal(other.risks[: len(before.risks)], before.risks)
-            assert other.alerts.worded()[: len(before.alerts)] == before.alerts.worded()
+            assert other.alerts[: len(before.alerts)] == before.alerts
 
 
-@pytest.mark.parametrize("outcome", ["command", "transfer"])
-def test_batches_and_restarts_change_nothing(tmp_path, outcome):
-    lines, unbroken, broken, risks = generated(), Analyst(outcome), Analyst(outcome), []
+@pytest.mark.parametrize(
+    "settings",
+    [{}, {"outcome": "transfer"}, {"within": 600.0}, {"rule": IDBD()}, {"rule": SwiftTD()}],
+    ids=str,
+)
+def test_batches_and_restarts_change_nothing(tmp_path, settings):
+    lines, unbroken, broken = generated(), honeypot(**settings), honeypot(**settings)
+    risks, alerts = [], []
     cuts = [*range(40), *range(40, len(lines), 31), len(lines)]
     for start, stop in pairwise(cuts):
-        risks += learn(broken, lines[start:stop]).risks.tolist()
+        part = learn(broken, lines[start:stop])
+        risks, alerts = risks + part.risks.tolist(), alerts + part.alerts
         if stop in (15, 350):
             broken.save(tmp_path / "state")
             broken = load(tmp_path / "state")
-    assert risks == learn(unbroken, lines).risks.tolist()
+    whole = learn(unbroken, lines)
+    assert (risks, alerts) == (whole.risks.tolist(), whole.alerts)
     assert saved(broken, tmp_path) == saved(unbroken, tmp_path)
 
 
@@ -65,7 +68,7 @@ def test_predictions_run_from_the_banner_to_the_outcome():
     lines += [line("session.connect", 9, "telnet", protocol="telnet")]
     lines += [line("session.connect", 9, "scan", protocol="ssh"), line("session.closed", 9, "scan")]
     lines += [line("client.version", 9, "cut off", version="SSH-2.0-Go")]
-    assert asked(learn(Analyst(), lines)) == [
+    assert asked(learn(honeypot(), lines)) == [
         ("s", "client.version"),
         ("s", "login.success"),
         ("telnet", "session.connect"),
@@ -74,29 +77,30 @@ def test_predictions_run_from_the_banner_to_the_outcome():
 
 
 def test_the_signs_are_what_was_known_at_the_banner():
-    analyst = Analyst()
+    analyst = honeypot()
     lines = visit(0, "login.failed", "session.closed", session="a")
     lines += visit(10, "login.success", "command.input", session="b")
     lines += [*visit(20, session="c"), *visit(3610, "login.failed", "login.success", session="d")]
     learn(analyst, lines)
-    session, shown = analyst.tracker.sessions[-1], {"src_ip": "240.0.0.1"}
-    assert [in_words(sign, session, shown) for sign in SIGNS if sign != "service"] == [
+    first = analyst.tracker.examples[analyst.tracker.sessions[-1]["opening"]]
+    terms = analyst.tracker.maker.terms[first["start"] + 1 : first["stop"]]
+    assert {analyst.wording.value(*term) for term in terms[["sign", "value"]].tolist()} >= {
         "address 240.0.0.1",
         "subnet 240.0.0.0/24",
         "network 240.0.0.0/16",
         'banner "SSH-2.0-Go"',
+        'protocol "ssh"',
         "the hour from 01:00 UTC",
         "visit 4 from this address",
-        "a pause of under 1 h since its last visit",
+        "a pause of under 1.14 h since its last visit",
         "its last ending: escalated",
         "its recent endings: refused once, escalated",
-        "the user name that it last tried",
-        "the credentials that it last tried",
-    ]
+        "it escalated in 1 of its last 2 sessions",
+    }
 
 
 def test_two_sensors_may_use_the_same_session_id():
-    analyst = Analyst()
+    analyst = honeypot()
     learn(analyst, [*visit(0, sensor="a"), *visit(2, "command.input", sensor="b")])
     sessions = summary(analyst)["sessions"]
     assert (sessions["escalated"], sessions["open"]) == (1, 1)
@@ -137,7 +141,7 @@ def test_risk_rises_as_an_attack_unfolds(trained):
 
 
 def test_alerts_come_once_and_name_the_sign(trained):
-    alerts = trained[1].alerts.worded()
+    alerts = trained[1].alerts
     assert len({alert["session"] for alert in alerts}) == len(alerts)
     assert min(alert["prediction"] for alert in alerts) >= 0.5
     for stretch, sign in [
@@ -152,44 +156,44 @@ def test_alerts_come_once_and_name_the_sign(trained):
     [("transfer", "session.file_upload"), ("proxy", "direct-tcpip.request")],
 )
 def test_other_outcomes(outcome, kind):
-    analyst = Analyst(outcome)
+    analyst = honeypot(outcome)
     lines = [*visit(0, "command.input", "session.closed"), *visit(9, kind, session="t")]
     assert ("s", "command.input") in asked(learn(analyst, lines))
     assert labels(analyst) == (2, 1)
 
 
 def test_a_download_logged_just_after_the_close_counts():
-    analyst = Analyst("transfer")
-    learn(analyst, visit(0, "login.success", "session.closed", "session.file_download"))
+    analyst = honeypot("transfer")
+    download = line("session.file_download", 4, url="http://payload.invalid/a")
+    learn(analyst, [*visit(0, "login.success", "session.closed"), download])
     learn(analyst, [*visit(9, "login.success", "session.closed", session="t"), *visit(200)])
     assert labels(analyst) == (2, 1)
 
 
 def test_a_session_that_never_closes_expires_without_a_label():
-    analyst = Analyst()
+    analyst = honeypot()
     learn(analyst, [*visit(0, "login.failed"), *visit(100_000, session="next day")])
-    assert (analyst.tracker.count("expired"), labels(analyst)) == (1, (0, 0))
-    assert len(analyst.later.keys) == 0
+    assert (analyst.tracker.expired, labels(analyst)) == (1, (0, 0))
+    assert len(analyst.tracker.examples) == 1  # the next day's
 
 
 def test_the_state_stops_growing(monkeypatch):
     monkeypatch.setattr(tracker, "MOST_OPEN", 50)
     monkeypatch.setattr(tracker, "MOST_VISITORS", 64)
-    analyst = Analyst()
+    analyst = honeypot()
     for seed in range(3):
         lines = generate(300, seed, distinct=True)
         learn(analyst, (text for text in lines if b"session.closed" not in text))
     learn(analyst, visit(20_000, *["login.failed"] * 500))
     assert len(analyst.tracker.sessions) == 50
-    assert len(analyst.first.waiting.slots) <= 50
-    assert len(analyst.later.keys) <= 50 * 4 + STEPS_LEARNED
+    assert len(analyst.tracker.examples) <= 50 * 5 + STEPS_LEARNED
 
 
 @pytest.mark.parametrize("rule", [IDBD(), SwiftTD(), LSTD()], ids=repr)
 def test_another_rule_replaces_the_default(rule):
-    analyst = Analyst(rule=rule)
+    analyst = honeypot(rule=rule)
     risks = learn(analyst, generated(1000)).risks
-    assert not np.array_equal(risks, learn(Analyst(), generated(1000)).risks)
+    assert not np.array_equal(risks, learn(honeypot(), generated(1000)).risks)
     assert 0 < min(risks) <= max(risks) < 1
     first = summary(analyst)["first_predictions"]
     assert first["log_loss"] < first["base_rate_log_loss"]

@@ -7,8 +7,12 @@ from functools import cache
 from io import StringIO
 
 from nexting.cli import run
-from nexting.cowrie.events import parse, timestamp
-from nexting.cowrie.generated import START, generate
+from nexting.events import logs
+from nexting.events.analyst import Analyst
+from nexting.events.cowrie import Cowrie
+from nexting.events.generated import START, generate
+from nexting.events.records import EventReader
+from nexting.events.times import timestamp
 
 
 @cache
@@ -28,8 +32,16 @@ def visit(second, *kinds, banner="SSH-2.0-Go", **fields):
     return [line(kind, second + i, **own, **fields) for i, (kind, own) in enumerate(events)]
 
 
+def honeypot(outcome="command", rule=None, **given):
+    return Analyst(Cowrie.of(escalation=outcome, **given), rule)
+
+
+def parse(text, profile=None):
+    return logs.parse(EventReader(profile or Cowrie.of()), text)
+
+
 def learn(analyst, lines):
-    return analyst.learn(parse(b"".join(lines)))
+    return analyst.learn(parse(b"".join(lines), analyst.profile))
 
 
 def write(path, lines):
@@ -37,16 +49,16 @@ def write(path, lines):
     return path
 
 
-def command(*arguments):
+def command(*arguments, name="cowrie"):
     """The summary of a run that succeeds."""
     with redirect_stdout(StringIO()) as output:
-        assert run(["cowrie", "--json", *map(str, arguments)]) == 0
+        assert run([name, "--json", *map(str, arguments)]) == 0
     return json.loads(output.getvalue())
 
 
-def predictions(folder, *arguments):
+def predictions(folder, *arguments, name="cowrie"):
     path = folder / "predictions.csv"
-    command(*arguments, "--predictions", path)
+    command(*arguments, "--predictions", path, name=name)
     with path.open(newline="", encoding="utf-8") as file:
         return list(csv.DictReader(file))
 

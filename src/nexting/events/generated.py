@@ -11,7 +11,7 @@ from itertools import count
 from random import Random
 from typing import Any
 
-from nexting.cowrie.events import timestamp
+from nexting.events.times import timestamp
 
 TELLING_BANNER = "SSH-2.0-libssh2_1.7.0"
 TELLING_NETWORK = 77

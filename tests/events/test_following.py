@@ -6,11 +6,10 @@ import time
 from contextlib import contextmanager
 
 import pytest
-from cowrie.honeypot_logs import command, generated, learn, saved, visit, write
+from events.honeypot_logs import command, generated, honeypot, learn, parse, saved, visit, write
 
-from nexting.cowrie.analyst import Analyst
-from nexting.cowrie.events import parse
-from nexting.cowrie.logs import CowrieFormat
+from nexting.events.cowrie import Cowrie
+from nexting.events.logs import EventFormat
 from nexting.sources.following import Follower
 from nexting.sources.logs import LogReader
 from nexting.sources.position import Position
@@ -42,9 +41,11 @@ def following(*paths):
     stop, events = threading.Event(), []
 
     def read():
-        reader = LogReader(paths, CowrieFormat(), Follower(Position(), stop), rotations=True)
+        reader = LogReader(
+            paths, EventFormat(Cowrie.of()), Follower(Position(), stop), rotations=True
+        )
         for batch in reader.read(follow=True):
-            events.extend([] if batch.is_empty else batch.records["time"])
+            events.extend([] if batch.is_empty else batch.records.records["time"])
 
     thread = threading.Thread(target=read)
     thread.start()
@@ -67,7 +68,7 @@ def test_a_follower_loses_nothing_to_rotation_or_truncation(tmp_path):
         write(tmp_path / "cowrie.json.1", lines[200:450])  # copied with a tail not yet read
         write(log, lines[450:460])
         wait_until(lambda: len(events) >= 460)
-    assert events == parse(b"".join(lines[:460]))["time"].tolist()
+    assert events == parse(b"".join(lines[:460])).records["time"].tolist()
 
 
 def test_every_sensor_is_followed(tmp_path):
@@ -97,7 +98,7 @@ def test_a_follower_killed_during_rotation_reaches_the_unbroken_state(tmp_path):
                 process.kill()
 
     def wait_for_predictions(process, events):
-        count = len(learn(Analyst(), lines[:events]).risks)
+        count = len(learn(honeypot(), lines[:events]).risks)
         path = tmp_path / "broken.predictions"
         wait_until(
             lambda: process.poll() or (path.exists() and path.read_text().count("\n") > count)

@@ -3,7 +3,7 @@ import json
 import socket
 
 import pytest
-from cowrie.honeypot_logs import line, write
+from events.honeypot_logs import line, write
 
 from nexting.cli import run
 

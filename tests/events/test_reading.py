@@ -5,11 +5,11 @@ import os
 import sys
 
 import pytest
-from cowrie.honeypot_logs import command, generated, line, predictions, visit, write
+from events.honeypot_logs import command, generated, line, predictions, visit, write
 
 from nexting.cli import run
-from nexting.cowrie import logs
-from nexting.cowrie import run as cowrie_run
+from nexting.events import logs
+from nexting.events import run as cowrie_run
 from nexting.sources import logs as log_reader
 
 
@@ -96,8 +96,12 @@ def test_a_pipe(tmp_path, clean, monkeypatch):
 def test_junk_is_counted_and_changes_nothing(tmp_path, clean, monkeypatch):
     monkeypatch.setattr(cowrie_run, "LONGEST_LINE", 30_000)
     junk = [b'{"eventid": "cowrie.log\n', b"\0\xff\n", b"[]\n", b"[" * 20_000 + b"\n"]
-    junk += [line("login.failed", 1, session=None), b"x" * 100_000 + b"\n"]
-    harmless = [b"\n", line("virustotal.scanfile", 1), line("login.failed", 1, "never begun")]
+    junk += [line("login.failed", 1, eventid=None), b"x" * 100_000 + b"\n"]
+    harmless = [
+        b"\n",
+        line("virustotal.scanfile", 1, session=None),
+        line("login.failed", 1, "never begun"),
+    ]
     log = write(tmp_path / "log", [*generated()[:9], *junk, *harmless, *generated()[9:], b'{"to'])
     assert predictions(tmp_path, log) == clean
     assert command(log)["skipped"] == {

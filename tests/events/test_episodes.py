@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import nexting as nx
-from nexting.cowrie.episodes import UNLEARNED, Episodes
+from nexting.events.episodes import UNLEARNED, Episodes
 from nexting.models.waiting import Labels
 
 WIDTH, STATES = 8, 200

@@ -1,1 +1,0 @@
-"""Predicts which sessions of a Cowrie honeypot will escalate."""

@@ -1,0 +1,357 @@
+"""The compiled loop over events: when each session is predicted, and when it is decided."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from nexting.compiler.jit import inline, kernel, spliced
+from nexting.compiler.sparse import Indices
+from nexting.events.cells import (
+    ATTEMPT,
+    BASELINE,
+    ENDS,
+    HOLDS,
+    OPENS,
+    OUTCOME,
+    TYPED,
+    Text,
+    paired,
+)
+from nexting.events.evidence import learn, predict
+from nexting.events.signs import (
+    ENDINGS_KEPT,
+    ESCALATED,
+    FIRST,
+    LATER,
+    LOGGED_IN,
+    NO_LOGIN,
+    OUTCOMES_KEPT,
+    REFUSED_OFTEN,
+    REFUSED_ONCE,
+    REMEMBERED,
+    SILENT,
+    WITHIN,
+    add_fields,
+    add_past,
+    campaign_of,
+    remember_fields,
+)
+from nexting.events.tracker import (
+    CLOSING,
+    DECIDED,
+    ENDED,
+    EXAMPLES,
+    LABELLED,
+    LONGEST_CLOSED,
+    NONE,
+    OLDEST_EXAMPLE,
+    OLDEST_SESSION,
+    SESSIONS,
+    Tracker,
+)
+from nexting.models.encoding.contexts import find
+
+LONGEST_SESSION = 86_400.0  # seconds
+STEPS_LEARNED = 24  # of a session's later events, so that an endless one costs no more than others
+MOST_HELD = 4  # events before the first prediction
+OWNER_BITS = (1 << 31) - 1
+
+
+@kernel
+def follow(t: Tracker, events: Any, ids: Indices, cells: Any, text: Text, first: int) -> int:
+    """Take events from `first` on, until a pause is due. Returns the place of the next."""
+    for e in range(first, len(events)):
+        if t.scored >= t.due:
+            return e
+        event, flags, t.event = events[e], events[e]["flags"], e
+        t.events += 1
+        _pass_time(t, event["time"])
+        row, t.clock[e] = t.row_of[ids[e]], t.now
+        if row == NONE or t.sessions[row]["gone"]:
+            if not flags & OPENS or (flags & ENDS and not flags & OUTCOME):
+                t.orphans += 1
+                continue
+            row = t.row_of[ids[e]] = _begin(t, event, NONE)
+        elif t.within and t.now - t.sessions[row]["began"] > max(LONGEST_SESSION, t.within):
+            row = t.row_of[ids[e]] = _begin(t, event, row)
+        t.rows[e] = row
+        session, own = t.sessions[row], cells[event["start"] : event["stop"]]
+        visitor = t.visitors[_visitor(t, session)]
+        if event["client"]:
+            session["client"] = visitor["client"] = event["client"]
+        is_early = not (flags & OUTCOME or session["decided"])
+        if flags & BASELINE and math.isnan(session["baseline_at"]) and is_early:
+            session["baseline_at"] = event["time"]
+        is_asking = not flags & (OUTCOME | ENDS) and (t.within > 0 or not session["decided"])
+        if is_asking:
+            _ask(t, row, visitor, event, own, text)
+        _remember(session, visitor, event, own, is_asking)
+        if flags & OUTCOME:
+            _escalate(t, row, visitor, event["time"])
+        if flags & ENDS:
+            _close(t, row)
+    return len(events)
+
+
+@spliced
+def _pass_time(t: Tracker, time: float) -> None:
+    """The log's clock is the median of the last three times, so that one wild date is harmless."""
+    a, b = (t.recent_times[0], t.recent_times[1]) if t.events > 1 else (time, time)
+    t.recent_times[0], t.recent_times[1] = b, time
+    median = max(min(a, b), min(max(a, b), time))
+    t.now = median if median < t.now - max(LONGEST_SESSION, t.within) else max(t.now, median)
+    places = t.places
+    while t.within and places[OLDEST_EXAMPLE] < places[EXAMPLES]:
+        example = t.examples[places[OLDEST_EXAMPLE]]
+        if example["waits"]:
+            if abs(t.now - example["time"]) <= t.within or abs(time - example["time"]) <= t.within:
+                break
+            _label_oldest(t, example["session"], 0.0)
+            if t.sessions[example["session"]]["oldest"] == NONE:
+                _drop(t, example["session"], 0.0)
+        places[OLDEST_EXAMPLE] += 1
+    while places[LONGEST_CLOSED] < places[CLOSING]:
+        row = t.closing[places[LONGEST_CLOSED]]
+        if not t.sessions[row]["gone"] and abs(time - t.sessions[row]["last_time"]) < t.lateness:
+            break
+        _drop(t, row, 0.0)
+        places[LONGEST_CLOSED] += 1
+
+
+@kernel
+def _visitor(t: Tracker, session: Any) -> int:
+    """The place of the session's address, which starts afresh if it is new or was forgotten."""
+    key = np.uint64(session["address"] + 1)
+    place = find(t.visitors, key)
+    if place < 0:
+        place = -1 - place
+        new = t.visitors[place]
+        new["key"], new["touched"], new["first_time"] = key, session["number"], session["began"]
+        new["count"] = new["last_time"] = new["endings"] = new["client"] = new["open"] = 0
+        new["ended"] = new["escalations"] = new["since"] = new["outcomes"] = 0
+        new["username"] = new["credentials"] = new["earlier_credentials"] = new["steps"] = NONE
+        for i in range(REMEMBERED):
+            new["fields"][i] = 0
+    return place
+
+
+@spliced
+def _begin(t: Tracker, event: Any, before: int) -> int:
+    """A key that never falls silent gets a new session each day, which takes on what waits."""
+    row, time = int(t.places[SESSIONS]), event["time"]
+    session = t.sessions[row]
+    session["opening"] = session["oldest"] = session["newest"] = NONE
+    if before != NONE:
+        old = t.sessions[before]
+        session["oldest"], session["newest"] = old["oldest"], old["newest"]
+        at, old["oldest"], old["newest"] = old["oldest"], NONE, NONE
+        while at != NONE:
+            t.examples[at]["session"], at = row, t.examples[at]["next"]
+        _drop(t, before, 0.0)
+    _expire(t, time)
+    session["number"], session["key"], session["address"] = t.begun, event["key"], event["address"]
+    session["began"] = session["last_time"] = time
+    session["alerted_at"] = session["baseline_at"] = session["decided_at"] = np.nan
+    visitor = t.visitors[_visitor(t, session)]
+    visitor["count"] += 1
+    visitor["open"] += 1
+    session["visit"], session["ending"] = visitor["count"], SILENT
+    session["pause"], session["risk"] = abs(time - visitor["last_time"]), np.nan
+    session["client"] = visitor["client"] if t.within else 0
+    visitor["touched"], visitor["last_time"] = t.begun, time
+    t.begun, t.open, t.places[SESSIONS] = t.begun + 1, t.open + 1, row + 1
+    return row
+
+
+@spliced
+def _expire(t: Tracker, time: float) -> None:
+    """Make room for one more session, and drop those that have been open too long."""
+    while t.places[OLDEST_SESSION] < t.places[SESSIONS]:
+        oldest = t.sessions[t.places[OLDEST_SESSION]]
+        is_recent = t.within > 0 or abs(time - oldest["began"]) < LONGEST_SESSION
+        if not oldest["gone"] and is_recent and t.open < t.most_open:
+            break
+        t.expired += not oldest["decided"]
+        # Under `within`, to give these no label would teach that every key escalates.
+        _drop(t, t.places[OLDEST_SESSION], 0.0 if t.within else np.nan)
+        t.places[OLDEST_SESSION] += 1
+
+
+@spliced
+def _ask(t: Tracker, row: int, visitor: Any, event: Any, cells: Any, text: Text) -> None:
+    """Make the event's example. One that is held only keeps its terms, for the first prediction."""
+    session, maker = t.sessions[row], t.maker
+    asks = LATER if session["predicted"] else 0 if event["flags"] & HOLDS else FIRST
+    if not asks and session["steps"] >= MOST_HELD:
+        return
+    kind = WITHIN if t.within else asks or FIRST
+    is_later = kind == LATER
+    maker.begin(event["kind"] + 1 if is_later else 0, maker.model.later if is_later else 1.0)
+    while asks == FIRST and not t.within and session["oldest"] != NONE:
+        held = t.examples[session["oldest"]]
+        for term in maker.terms[held["start"] + 1 : held["stop"]]:
+            maker.append(term["sign"], term["value"])
+        _label_oldest(t, row, np.nan)
+    add_fields(maker, cells, text)
+    at = _new_example(t, row, event)
+    example = t.examples[at]
+    if asks:
+        if asks == FIRST:
+            session["predicted"], session["steps"], session["opening"] = True, 0, at
+            session["endings"] = visitor["endings"]
+            session["ending"] = max(session["ending"], NO_LOGIN)
+        add_past(maker, kind, session, visitor, event)
+        terms, before = maker.terms[maker.start : maker.count], session["risk"]
+        example["risk"], example["base_rate"] = predict(
+            maker.model, terms, session["number"] & OWNER_BITS, before if is_later else np.nan
+        )
+        session["risk"], t.asked[t.event] = example["risk"], at
+        if not is_later:
+            session["campaign"] = campaign_of(maker, session["client"])
+        example["client"], example["campaign"] = session["client"], session["campaign"]
+        example["is_early"] = not session["decided"]
+    example["asks"], example["start"], example["stop"] = asks, maker.start, maker.count
+    if t.within or session["steps"] <= STEPS_LEARNED:
+        size = maker.count - maker.start
+        example["teaches"] = t.waiting_terms + size <= t.most_waiting_terms
+        _wait(t, at)
+        example["teaches"] &= example["waits"]
+        t.waiting_terms += size * example["teaches"]
+        t.unlearned += asks > 0 and not example["teaches"]
+
+
+@inline
+def _new_example(t: Tracker, row: int, event: Any) -> int:
+    at = int(t.places[EXAMPLES])
+    example, t.places[EXAMPLES] = t.examples[at], at + 1
+    example["number"], example["session"], example["next"] = t.events, row, NONE
+    example["kind"], example["time"] = event["kind"], event["time"]
+    return at
+
+
+@inline
+def _wait(t: Tracker, at: int) -> None:
+    session = t.sessions[t.examples[at]["session"]]
+    if t.waiting < t.most_waiting or session["oldest"] == NONE:
+        if session["oldest"] == NONE:
+            session["oldest"] = at
+        else:
+            t.examples[session["newest"]]["next"] = at
+        session["newest"], t.examples[at]["waits"] = at, True
+        t.waiting += 1
+
+
+@spliced
+def _remember(session: Any, visitor: Any, event: Any, cells: Any, was_asked: bool) -> None:
+    flags = event["flags"]
+    if was_asked:
+        if session["predicted"] and session["ending"] == NO_LOGIN and not flags & ATTEMPT:
+            session["fingerprint"] = paired(session["fingerprint"], event["details"])
+        session["steps"] += 1
+    if flags & (ATTEMPT | BASELINE) and was_asked:
+        visitor["earlier_credentials"] = visitor["credentials"]
+        visitor["username"] = event["username"]
+        visitor["credentials"] = paired(event["username"], event["password"])
+        refused = REFUSED_ONCE if session["ending"] == NO_LOGIN else REFUSED_OFTEN
+        session["ending"] = max(session["ending"], LOGGED_IN if flags & BASELINE else refused)
+    if flags & TYPED:
+        session["commands"] += 1
+        session["sequence"] = paired(session["sequence"] + 1, event["command"])
+    if not session["closed_at"]:
+        session["last_time"] = event["time"]
+    session["previous"] = event["kind"]
+    session["kinds"] |= 1 << event["kind"] % 61
+    if session["predicted"]:
+        remember_fields(visitor, cells)
+
+
+@spliced
+def _escalate(t: Tracker, row: int, visitor: Any, time: float) -> None:
+    session = t.sessions[row]
+    while session["oldest"] != NONE:
+        is_late = t.within > 0 and time - t.examples[session["oldest"]]["time"] > t.within
+        _label_oldest(t, row, 0.0 if is_late else 1.0)
+    visitor["escalated_at"] = time
+    session["outcomes"] += 1
+    if not session["decided"]:
+        session["decided_at"] = time
+    _decide(t, row, 1.0)
+    if t.within:  # the session ends when this has waited its time
+        at = int(t.places[EXAMPLES])
+        t.examples[at]["session"], t.examples[at]["next"], t.examples[at]["time"] = row, NONE, time
+        t.places[EXAMPLES] += 1
+        _wait(t, at)
+
+
+@spliced
+def _close(t: Tracker, row: int) -> None:
+    session = t.sessions[row]
+    if not t.lateness or session["decided"] or session["ending"] != LOGGED_IN:
+        _drop(t, row, 0.0)
+    elif not session["closed_at"]:
+        session["closed_at"], t.closing[t.places[CLOSING]] = t.events, row
+        t.places[CLOSING] += 1
+
+
+@inline
+def _note(t: Tracker, what: int, row: int) -> None:
+    note = t.notes[what, t.places[what]]
+    note["row"], note["event"] = row, t.event
+    t.places[what] += 1
+
+
+@kernel
+def _label_oldest(t: Tracker, row: int, label: float) -> None:
+    """The label is 1 if the outcome came, 0 if it did not, and NaN if none will be known."""
+    session = t.sessions[row]
+    at = session["oldest"]
+    example = t.examples[at]
+    session["oldest"], example["waits"], example["label"] = example["next"], False, label
+    if session["oldest"] == NONE:
+        session["newest"] = NONE
+    t.waiting -= 1
+    t.waiting_terms -= (example["stop"] - example["start"]) * example["teaches"]
+    if example["asks"]:
+        _note(t, LABELLED, at)
+        t.scored += label == label and (t.within > 0 or example["asks"] == FIRST)
+        if example["teaches"] and label == label:
+            period = int(example["time"] // t.within) if t.within else 0
+            mark = 2 * paired(session["number"] + 1, period) + int(label)
+            terms, owner = t.maker.terms[example["start"] : example["stop"]], session["number"]
+            learn(t.maker.model, terms, example["base_rate"], label, owner & OWNER_BITS, mark)
+
+
+@kernel
+def _drop(t: Tracker, row: int, label: float) -> None:
+    session = t.sessions[row]
+    if session["gone"]:
+        return
+    while session["oldest"] != NONE:
+        _label_oldest(t, row, label)
+    _decide(t, row, label)
+    t.open, session["gone"] = t.open - 1, True
+    if session["commands"]:
+        _note(t, ENDED, row)
+
+
+@kernel
+def _decide(t: Tracker, row: int, label: float) -> None:
+    session = t.sessions[row]
+    if session["decided"]:
+        return
+    session["decided"], session["label"] = True, label
+    visitor = t.visitors[_visitor(t, session)]
+    visitor["open"] = max(visitor["open"] - 1, 0)
+    if label == label:
+        y = int(label)
+        ending = ESCALATED if y else session["ending"]
+        visitor["endings"] = (8 * visitor["endings"] + ending) % 8**ENDINGS_KEPT
+        visitor["outcomes"] = (2 * visitor["outcomes"] + y) % 2**OUTCOMES_KEPT
+        visitor["since"] = 0 if y else visitor["since"] + 1
+        visitor["steps"] = min(session["steps"], STEPS_LEARNED) if session["predicted"] else 0
+        visitor["ended"] += 1
+        visitor["escalations"] += y
+        t.labelled += session["predicted"]
+        t.escalated += session["predicted"] and y == 1
+    _note(t, DECIDED, row)

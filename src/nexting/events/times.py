@@ -1,0 +1,81 @@
+"""The times of events, as Unix seconds. A time with no zone is taken as UTC."""
+
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+
+import polars as pl
+
+from nexting.compiler.sparse import Floats
+from nexting.errors import InputError
+from nexting.tables.names import quoted
+from nexting.values.dates import DIGIT_FORMATS, date_formats, read_date
+
+LATEST = 2.5e11  # in the year 9892. A larger number is in finer units.
+ISO = "%Y-%m-%dT%H:%M:%S%.f%#z"
+
+
+class Times:
+    def __init__(self, date_format: str = "") -> None:
+        self.given = self.format = date_format  # the latest that fitted
+
+    def read(self, texts: Sequence[str]) -> Floats:
+        """NaN where the text is no time."""
+        if not "".join(texts).isascii():  # JSON may hold half of a character
+            texts = [text.encode(errors="replace").decode() for text in texts]
+        cells = pl.Series(texts, dtype=pl.String)
+        usual = cells.str.to_datetime(ISO, time_unit="us", strict=False, cache=False)
+        times: Floats = usual.to_physical().to_numpy() / 1e6
+        others = usual.is_null().arg_true().to_list()
+        if others and not self.format:
+            self._settle_format([texts[at] for at in others])
+        times[others] = [self._time(texts[at].strip()) for at in others]
+        times[~((times >= 0) & (times < LATEST))] = math.nan
+        return times
+
+    def _settle_format(self, texts: list[str]) -> None:
+        """Whether the day or the month comes first is told by a day above 12."""
+        first = next(filter(None, texts), "")
+        if first[:4].isdigit() or len(date_formats(first)) < 2:
+            return
+        by_day = {text[:10]: text for text in texts}.values()
+        settled = [formats[0] for formats in map(date_formats, by_day) if len(formats) == 1]
+        if not settled:
+            raise InputError(
+                f"The day or the month may come first in {quoted(first)}. Say which with "
+                "--date-format, such as %d/%m/%Y."
+            )
+        self.given = self.format = settled[0]
+
+    def _time(self, text: str) -> float:
+        if self.format and (moment := read_date(text, self.format)) and "%z" not in self.format:
+            return _seconds(moment)
+        with suppress(ValueError):
+            return _from_number(text)
+        with suppress(ValueError, OverflowError):
+            return _seconds(datetime.fromisoformat(text))
+        with suppress(ValueError, OverflowError):
+            return _seconds(datetime.strptime(text, self.given or "%d/%b/%Y:%H:%M:%S %z"))
+        self.format = next(iter(date_formats(text, self.given)), self.format)
+        moment = read_date(text, self.format) if self.format else None
+        return _seconds(moment) if moment else math.nan
+
+
+def _from_number(text: str) -> float:
+    number = float(text)
+    if len(text) in (8, 14) and text.isdigit() and text[:2] == "20":
+        moment = read_date(text, DIGIT_FORMATS[len(text)])
+        number = _seconds(moment) if moment else number
+    for _ in range(3):
+        number /= 1000 if number > LATEST else 1
+    return number
+
+
+def _seconds(moment: datetime) -> float:
+    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+
+
+def timestamp(time: float) -> str:
+    """A time as Cowrie writes it."""
+    return datetime.fromtimestamp(time, UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
