@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import nexting as nx
+from nexting.tasks import MountainCar
 
 rng = np.random.default_rng(0)
 X, R = rng.random((300, 2)), rng.standard_normal(300)
@@ -91,6 +92,15 @@ def test_divergence_is_an_error():
 def test_a_bad_setting_is_named(make, message):
     with pytest.raises(nx.InputError, match=message):
         make()
+
+
+def test_the_default_agent_takes_plain_spaces():
+    env = gymnasium.make("Pendulum-v1")
+    assert repr(nx.Agent(env.observation_space, env.action_space)) == repr(nx.Agent(3, (-2, 2)))
+
+
+def test_the_default_agent_finds_a_distant_reward():
+    assert nx.train(MountainCar(limit=200), steps=40_000).lengths[-20:].mean() < 190
 
 
 def test_the_default_agent_has_no_units():

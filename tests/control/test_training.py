@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import nexting as nx
 from nexting.cli import run
-from nexting.tasks import AccessControl, Gymnasium, MountainCar, SignFlips
+from nexting.tasks import AccessControl, MountainCar, SignFlips
 from nexting.tasks.gymnasium import Adapter
 
 CAR = MountainCar(limit=300)
@@ -160,7 +160,7 @@ def test_a_spec_names_agents_and_environments(tmp_path, capsys):
     assert run(command) == run(command) == 0
     assert "Kept from before: 20." in capsys.readouterr().out
     runs = pl.read_csv(tmp_path / "runs.csv").filter(task="CartPole-v1", method="Agent")
-    same = nx.sweep(Gymnasium("CartPole-v1"), nx.Agent(4, 2), steps=500, seeds=2)
+    same = nx.sweep("CartPole-v1", nx.Agent, steps=500, seeds=2)
     assert_allclose(runs["reward"], same.losses[0])
 
 

@@ -83,6 +83,8 @@ class ActorCritic(Controller):
         scale_inputs, scale_rewards: As for `Sarsa`.
         robust: Whether those scales outlast wild values and changes of units, and the actor's
             error is divided by its recent size.
+        curiosity: The weight of a reward for unusual inputs, which must be scaled. It fades as
+            real rewards are found.
         largest_discount: Any larger discount counts as this, so that values stay finite.
 
     >>> agent = nx.ActorCritic(nx.TD(0.01), features=1, actions=(-1.0, 1.0))
@@ -109,6 +111,7 @@ class ActorCritic(Controller):
         scale_inputs: bool = False,
         scale_rewards: bool = False,
         robust: bool = False,
+        curiosity: float = 0.0,
         largest_discount: float = 1.0,
     ) -> None:
         super().__init__(features, seed, scale_inputs, scale_rewards, robust)
@@ -129,9 +132,12 @@ class ActorCritic(Controller):
             "scale_inputs": scale_inputs,
             "scale_rewards": scale_rewards,
             "robust": robust,
+            "curiosity": float(numbers(curiosity, "curiosity", (), 0)),
             "largest_discount": float(numbers(largest_discount, "largest_discount", (), 0, 1)),
         }
-        self.loop.largest_discount = largest_discount
+        if curiosity and not scale_inputs:
+            raise InputError("curiosity measures the scaled inputs, so it needs scale_inputs.")
+        self.loop.largest_discount, self.loop.curiosity.weight = largest_discount, curiosity
         if isinstance(features, Architecture):
             features = replace(features, seed=features.seed + 1)
         if isinstance(actor_rule, Rule):
@@ -155,7 +161,7 @@ class ActorCritic(Controller):
         return step
 
     def _arrays(self) -> dict[str, Floats]:
-        return super()._arrays() | {"error_size": self._error_size}
+        return super()._arrays() | self.loop.curiosity.fields() | {"error_size": self._error_size}
 
     def value(self, x: Any) -> Any:
         """The critic's value for x, or for each row of x. Nothing is learned."""

@@ -14,22 +14,25 @@ SHARED: dict[str, Any] = {
     "scale_inputs": True,
     "scale_rewards": True,
     "robust": True,
+    "curiosity": 0.1,
     "largest_discount": 0.999,
 }
-NUMBERED: dict[str, Any] = {"entropy": 0.05, "barrier": 0.02}
+NUMBERED: dict[str, Any] = {"entropy": 0.05, "barrier": 0.04}
 CONTINUOUS: dict[str, Any] = {"entropy": 0.05, "barrier": 0.1}
 
 
 class Agent(ActorCritic):
     """Learns to act from each step as it comes, with nothing to tune.
 
-    It scales its own observations and rewards. Nothing in it anneals, so it explores and learns
-    as well late in life as early. It looks at most about 1,000 steps ahead, so a task that never
-    ends can have a discount of 1. `settings` shows the `ActorCritic` that it is.
+    It scales its own observations and rewards. Its step sizes never fall and no action is ever
+    ruled out, so it learns again when the world changes. Until it finds rewards, it seeks unusual
+    observations. It looks at most about 1,000 steps ahead, so a task that never ends can have a
+    discount of 1. `settings` shows the `ActorCritic` that it is.
 
     Args:
-        inputs: The number of values in an observation.
-        actions: How many there are, or for continuous ones a tuple (low, high) of bounds.
+        inputs: The number of values in an observation, or a flat `Box` space.
+        actions: How many there are, or for continuous ones a tuple (low, high) of bounds. A
+            `Discrete` or a flat `Box` space will do.
         seed: For the first weights, and the actions.
 
     >>> agent = nx.Agent(inputs=1, actions=2)
@@ -44,8 +47,10 @@ class Agent(ActorCritic):
     learning finally works".
     """
 
-    def __init__(self, inputs: int, actions: Any, seed: int = 0) -> None:
+    def __init__(self, inputs: Any, actions: Any, seed: int = 0) -> None:
         is_numbered = isinstance(checked_actions(actions), int)
+        if hasattr(inputs, "low") and len(inputs.shape) == 1:
+            (inputs,) = inputs.shape
         inputs, seed = whole("inputs", inputs), whole("seed", seed, 0)
         network = MLP(inputs, HIDDEN, seed=2 * seed, precision="float32")
         options = SHARED | (NUMBERED if is_numbered else CONTINUOUS)

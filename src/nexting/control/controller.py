@@ -11,6 +11,7 @@ from nexting.compiler.entry import ANY_ARRAY, entry_point
 from nexting.compiler.jit import uninterrupted
 from nexting.compiler.sparse import Floats, Sparse
 from nexting.control.actions import Bounds
+from nexting.control.curiosity import Curiosity
 from nexting.control.draws import Draws
 from nexting.control.functions import LearnedFunction
 from nexting.control.heads import NetworkHeads
@@ -58,7 +59,7 @@ class Controller(Saveable):
             inputs.largest, inputs.layout = LARGEST["float64"], "dense"
         loop.scaling = Scaling(inputs.size, scale_inputs, scale_rewards, robust)
         loop.draws, loop.scaled = Draws(seed, "acting"), np.zeros(inputs.size * scale_inputs)
-        loop.largest_square = inputs.largest**2
+        loop.largest_square, loop.curiosity = inputs.largest**2, Curiosity()
         loop.largest_reward = TOO_LARGE if scale_rewards else inputs.largest_target
 
     def _connect(self, functions: list[LearnedFunction], policy: Policy) -> None:

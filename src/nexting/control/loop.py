@@ -16,6 +16,7 @@ from nexting.compiler.rows import is_valid
 from nexting.compiler.simd import dot
 from nexting.compiler.sparse import Floats
 from nexting.compiler.structs import Struct
+from nexting.control.curiosity import Curiosity
 from nexting.control.draws import Draws
 from nexting.control.heads import Heads
 from nexting.control.policies import Policy
@@ -37,6 +38,7 @@ class Loop(Struct):
     checks_features: bool
     features: CompiledMap
     scaling: Scaling
+    curiosity: Curiosity
     draws: Draws
     scaled: Floats = array("scaled inputs")
     action: Floats = array("parts")
@@ -72,7 +74,9 @@ class Loop(Struct):
         if begins or not self.has_begun:
             reward, discount, begins = 0.0, 0.0, True
         discount = min(discount, self.largest_discount)
-        reward = self.scaling.reward(reward, discount, begins)
+        is_curious = self.curiosity.weight > 0 and not begins
+        bonus = self.curiosity.bonus(self.scaled, reward, discount) if is_curious else 0.0
+        reward = self.scaling.reward(reward, discount, begins) + bonus
         self.steps, self.has_begun = self.steps + (not begins), True
         given = self.algorithm, self, reward, discount, np.int64(begins)
         self.status = int(call(self.address, given))

@@ -12,9 +12,10 @@ from typing import Any, Self
 import numpy as np
 
 from nexting.approximators.base import Architecture
+from nexting.control.agent import Agent
 from nexting.control.controller import Controller
 from nexting.errors import InputError
-from nexting.experiments.recipes import Recipe, recipe_of
+from nexting.experiments.recipes import RECIPES, Recipe, recipe_of
 from nexting.features.base import FeatureMap
 from nexting.features.scaling import Standardizer
 from nexting.rules.settings import check_keys
@@ -129,7 +130,9 @@ def gather(rules: Any, features: Any = None) -> list[Candidate]:
     found = []
     for method, group in groups:
         for item in leaves(group):
-            if isinstance(item, Candidate):
+            if item is Agent:  # which has nothing to set
+                found.append(Candidate(str(method or "Agent"), RECIPES["Agent"]()))
+            elif isinstance(item, Candidate):
                 found.append(item)
             elif isinstance(item, Settings | Controller):
                 name = type(item).__name__ if method is None else str(method)

@@ -27,11 +27,11 @@ from nexting.experiments.spec_names import (
 )
 from nexting.features.scaling import Standardizer
 from nexting.rules.settings import check_keys
+from nexting.tasks.gymnasium import ENVIRONMENT
 
 Warn = Callable[[str], object]
 # Control characters, line breaks, and the marks that reorder the text after them.
 CONTROL = re.compile("[\\x00-\\x1f\\x7f-\\x9f\\u2028-\\u202e\\u2066-\\u2069]")
-ENVIRONMENT = re.compile(r"[\w:./-]+-v\d+")  # as Gymnasium names them
 METHODS = {"rules": RULE, "agents": AGENT}
 PLAIN_KEYS = (
     "steps", "burn_in", "seeds", "loss", "points", "watch", "figures", "backend", "precision",

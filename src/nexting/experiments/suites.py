@@ -16,6 +16,7 @@ from nexting.experiments.results import Results
 from nexting.experiments.scores import Scores, table_of
 from nexting.reports import typeset
 from nexting.state import Settings
+from nexting.tasks.gymnasium import ENVIRONMENT, Gymnasium
 
 
 def named_tasks(given: Any) -> dict[str, Any]:
@@ -23,6 +24,9 @@ def named_tasks(given: Any) -> dict[str, Any]:
     groups: dict[str, list[Any]] = {}
     for label, group in given.items() if isinstance(given, Mapping) else [(None, given)]:
         for task in leaves(group):
+            if isinstance(task, str) and ENVIRONMENT.fullmatch(task):
+                groups.setdefault(task if label is None else str(label), []).append(Gymnasium(task))
+                continue
             if not isinstance(task, Settings):
                 raise InputError(f"task must be a task, such as SignFlips(), not {task!r}.")
             groups.setdefault(type(task).__name__ if label is None else str(label), []).append(task)

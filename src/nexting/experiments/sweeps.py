@@ -24,7 +24,7 @@ MAX_NUMBERS = 2**29  # 4 GB of results
 
 
 @overload
-def sweep(task: Task, rules: Any, **options: Any) -> Results: ...
+def sweep(task: Task | str, rules: Any, **options: Any) -> Results: ...
 @overload
 def sweep(task: Iterable[Any], rules: Any, **options: Any) -> Suite: ...
 def sweep(  # type: ignore[misc]
@@ -51,8 +51,9 @@ def sweep(  # type: ignore[misc]
     """Run every rule, with every feature map, on each seed's stream of each task.
 
     Args:
-        task: A task from `nexting.tasks`, or your own. Lists of them, or a dict of those by name,
-            give a `Suite` of results: each task's, and those `across` tasks.
+        task: A task from `nexting.tasks`, a Gymnasium environment's name, or your own.
+            Lists of them, or a dict of those by name, give a `Suite` of results: each task's, and
+            those `across` tasks.
         rules: A rule, lists of them such as `grid` makes, or a dict of those by method name.
             For a control task, new agents: each run has the task's actions and a seed of its own.
         features: A feature map, a network, a `Standardizer`, or a tuple of a `Standardizer` and
@@ -103,7 +104,9 @@ def sweep(  # type: ignore[misc]
         pool = stack.enter_context(local if client is None else executors.cluster(client))
         found = run_jobs(jobs, pool, store, progress)
 
-    results = found[0] if isinstance(task, Task) else Suite(dict(zip(tasks, found, strict=True)))
+    results = (
+        found[0] if isinstance(task, Task | str) else Suite(dict(zip(tasks, found, strict=True)))
+    )
     if out is not None:
         write(results, Path(out), formats)
     return results

@@ -15,7 +15,7 @@ from nexting.control.agent import Agent
 from nexting.control.controller import Controller
 from nexting.errors import InputError, whole
 from nexting.learners.inputs import numbers
-from nexting.tasks.control import ControlTask, Episodes, Interaction, Steps
+from nexting.tasks.control import ControlTask, Episodes, Interaction, Steps, require_suited
 from nexting.tasks.gymnasium import GivenEnvironment, Gymnasium
 
 RECENT = 20  # episodes, whose mean return is shown
@@ -130,6 +130,7 @@ def _live(
     episodes: int | None,
     progress: bool,
 ) -> History:
+    require_suited(task, agent)
     if steps is None and episodes is None:
         raise InputError("Say how long to learn for, with steps= or episodes=.")
     if steps is None and not task.is_episodic:

@@ -2,6 +2,7 @@
 
 import inspect
 import math
+import re
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, suppress
@@ -15,6 +16,7 @@ from nexting.errors import InputError, require
 from nexting.learners.inputs import numbers
 from nexting.tasks.control import GOES_ON, TERMINATED, TRUNCATED, ControlTask
 
+ENVIRONMENT = re.compile(r"[\w:./-]+-v\d+")  # as Gymnasium names them
 MOST_COMBINATIONS = 256  # of discrete parts that are numbered as one action
 
 
