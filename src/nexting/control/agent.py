@@ -1,5 +1,6 @@
 """The agent with nothing to tune: one recipe for an actor-critic."""
 
+from dataclasses import replace
 from typing import Any
 
 from nexting.approximators.mlp import MLP
@@ -9,7 +10,8 @@ from nexting.errors import whole
 from nexting.rules.adamax import AdaMax
 
 HIDDEN = 64, 64
-RULE = AdaMax(step_size=0.003, trace_decay=0.8, mean_decay=0.0, peak_decay=0.99995)
+CRITIC = AdaMax(step_size=0.008, trace_decay=0.8, mean_decay=0.0, peak_decay=0.99995)
+ACTOR = replace(CRITIC, step_size=0.002)
 SHARED: dict[str, Any] = {
     "scale_inputs": True,
     "scale_rewards": True,
@@ -17,7 +19,7 @@ SHARED: dict[str, Any] = {
     "curiosity": 0.1,
     "largest_discount": 0.999,
 }
-NUMBERED: dict[str, Any] = {"entropy": 0.05, "barrier": 0.04}
+NUMBERED: dict[str, Any] = {"entropy": 0.05, "barrier": 0.05}
 CONTINUOUS: dict[str, Any] = {"entropy": 0.05, "barrier": 0.1}
 
 
@@ -54,7 +56,7 @@ class Agent(ActorCritic):
         inputs, seed = whole("inputs", inputs), whole("seed", seed, 0)
         network = MLP(inputs, HIDDEN, seed=2 * seed, precision="float32")
         options = SHARED | (NUMBERED if is_numbered else CONTINUOUS)
-        super().__init__(RULE, network, actions, seed=seed, **options)
+        super().__init__(CRITIC, network, actions, ACTOR, seed=seed, **options)
 
     def __repr__(self) -> str:
         return f"Agent(inputs={self.inputs.size}, actions={self.settings['actions']!r})"

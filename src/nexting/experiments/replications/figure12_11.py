@@ -13,7 +13,7 @@ METHODS: dict[str, Method] = {
     "True online": (lambda alpha: sarsa(TrueOnlineTD(alpha, DECAY)), ALPHAS),
     "Replacing": (lambda alpha: sarsa(TD(alpha, DECAY, replacing=True)), ALPHAS),
     "Replacing and clearing": (lambda alpha: sarsa(TD(alpha, DECAY, replacing=True), True), ALPHAS),
-    "Accumulating": (lambda alpha: sarsa(TD(alpha, DECAY)), [0.1, 0.2, 0.3, 0.4, 0.5]),
+    "Accumulating": (lambda alpha: sarsa(TD(alpha, DECAY)), [0.1, 0.2, 0.3, 0.4]),
 }
 # At each one's best α, and how far off that may be: it is from 15 to 20 runs, and the last from 4.
 EXPECTED = (256, 12), (265, 12), (303, 12), (347, 30)
