@@ -369,3 +369,34 @@ class Neighbours(Replaying):
         self.powers = 0.9999 * self.powers + slopes**2 + 1e-6
         changes = 1 + self.member.step_size * slopes / np.sqrt(self.powers)
         self.weights = np.maximum(shares * shares.size * changes, 0.01)
+
+
+class GroupedKalman(Twin):
+    """With no drift, each group's filter is a ridge regression on that group's examples."""
+
+    def __init__(self, member):
+        self.member, self.rule, self.groups = member, member.state.rule, defaultdict(list)
+
+    def group(self, e):
+        return e.series if self.member.is_by_series else min(int(np.log2(e.steps)), 6)
+
+    def inputs(self, e):
+        return np.r_[e.baseline, e.x[self.member.chosen]]
+
+    def fitted(self, group, e):
+        x = self.inputs(e)
+        X, y, weights = np.hsplit(np.reshape(self.groups[group], (-1, x.size + 2)), [-2, -1])
+        ridge = self.rule.noise / self.rule.variance * np.eye(x.size)
+        return e.baseline + x @ np.linalg.solve(X.T @ (weights * X) + ridge, X.T @ (weights * y))
+
+    def predict(self, e):
+        """A range of steps with no examples yet goes by the nearest shorter one that has some."""
+        group = self.group(e)
+        while group and not (self.member.is_by_series or self.groups[group]):
+            group -= 1
+        return self.fitted(group, e)
+
+    def learn(self, e):
+        (error,) = e.target - self.fitted(self.group(e), e)
+        weight = e.precision * e.weight * min(1, e.limit / abs(error))
+        self.groups[self.group(e)].append(np.r_[self.inputs(e), e.target - e.baseline, weight])

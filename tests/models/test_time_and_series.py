@@ -93,3 +93,10 @@ def test_the_day_of_the_month_is_a_season():
     model = nx.Regressor()
     assert rms((model.learn_many(pl.DataFrame({"day": days}), y) - y)[365:]) < 3.6
     assert any("day of month" in context for context in model.describe()["contexts"])
+
+
+def test_a_series_with_no_past_is_explained_by_no_column():
+    frame, sales, _ = shops()
+    model = nx.Regressor(series="shop")
+    model.learn_many(frame, sales)
+    assert model.explain({"day": START, "shop": "new"}) == {"day": 0, "shop": 0}

@@ -9,7 +9,10 @@ import pytest
 from numpy.testing import assert_allclose
 
 import nexting as nx
+from nexting.compiler.jit import kernel
 from nexting.models import recipe
+from nexting.models.example import Example
+from nexting.models.members.grouped_kalman import GroupedKalman
 from nexting.models.members.kalman import KalmanFilters
 from nexting.models.members.least_squares import LeastSquares
 from nexting.models.members.linear import LinearMember
@@ -187,3 +190,27 @@ def test_neighbours(alone, kind):
     X, y = stream(kind, 400)
     model, member = replaying(alone, kind, recipe.neighbours, X, y)
     compare(model, naive.Neighbours(member), X, y, 1e-5)
+
+
+@kernel
+def predict_and_learn(member, example, scores):
+    member.predict(example, scores)
+    member.learn(example, scores)
+
+
+@pytest.mark.parametrize("is_by_series", [False, True])
+def test_a_forecasters_grouped_filters(is_by_series):
+    member = GroupedKalman("filters", nx.Kalman(0.0, 2.0, 0.5), is_by_series)
+    member.choose(np.array([0, 2]))
+    member.resize("groups", 7)
+    twin, rng = naive.GroupedKalman(member), np.random.default_rng(0)
+    example = Example(**dict.fromkeys(Example.dimensions(), 3) | {"outputs": 1})
+    example.limit, example.precision = 1.5, 0.7
+    for _ in range(200):
+        example.series, example.steps = rng.integers(3), 1.6 ** rng.integers(12)
+        example.x[:], example.baseline[:] = rng.normal(size=3), rng.normal()
+        example.target = example.series * example.x[0] + rng.standard_t(3)
+        example.weight, scores = rng.uniform(0.5, 2), example.baseline.copy()
+        predict_and_learn(member, example, scores)
+        assert_allclose(scores, twin.predict(example))
+        twin.learn(example)

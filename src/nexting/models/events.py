@@ -196,7 +196,7 @@ def _predict(
             before = example.parts[FIRST_COLUMN:]  # which is free until it is explained
             copy(before, example.x[1 : encoder.history_at])
     head.report(history, example, batch.blend, batch.out[t])
-    if len(batch.parts):
+    if len(batch.parts) and example.unit > 0:  # or else no member was asked
         model.ensemble.explain(head, example, example.likeliest())
         add_terms(example, encoder.owners)
         for i, source in enumerate(batch.sources):
