@@ -170,6 +170,27 @@ class Words(Twin):
             self.variances[word] += counts * self.member.rule.drift
 
 
+class Softmax(Twin):
+    def __init__(self, member):
+        super().__init__(member)
+        self.w = np.zeros(member.weights.shape)
+        self.variances = self.w + member.rule.variance
+
+    def predict(self, e):
+        return e.baseline + self.w @ e.x
+
+    def learn(self, e):
+        errors, curvatures = self.slopes(self.predict(e), e.target)
+        for k in np.flatnonzero(abs(errors) >= 1e-3):
+            curvature, variances = (
+                e.weight * max(curvatures[k], abs(errors[k]) / 4),
+                self.variances[k],
+            )
+            gain = variances * e.x / (1 + curvature * variances @ e.x**2)
+            self.w[k] += gain * e.weight * errors[k]
+            variances += (e.x != 0) * self.member.rule.drift - curvature * gain * e.x * variances
+
+
 class Transitions(Twin):
     """Counted afresh for every row, from the list of all that has happened."""
 
@@ -297,7 +318,7 @@ class Network(Replaying):
         m, v = self.m / (1 - rule.mean_decay**self.t), self.v / (1 - rule.square_decay**self.t)
         self.w += rule.step_size * m / (np.sqrt(v) + rule.epsilon)
         self.w *= 1 - rule.step_size * member.decay / (count + 100)
-        self.averaged += max(network.AVERAGING, 8 / (self.t + 8)) * (self.w - self.averaged)
+        self.averaged += max(member.averaging, 8 / (self.t + 8)) * (self.w - self.averaged)
 
 
 class Trees(Replaying):

@@ -66,7 +66,8 @@ def ask(door, state, rows):
         saved = nx.load(state)
         return getattr(saved, "model", saved).predict_many(OBJECTS[door](rows))
     FILES[door](rows, path := state.with_name(f"asked.{door}"))
-    assert (result := nexting("predict", state, path)).status == 0, result.err
+    result = nexting("predict", state, path)
+    assert result.status == 0, result.err
     return pl.read_csv(io.StringIO(result.out))["prediction"].to_numpy()
 
 

@@ -31,7 +31,9 @@ def case(seed):
         "time": [dt.datetime(2024, 1, 1) + dt.timedelta(hours=t) for t in hours.tolist()],
         "shop": [f"shop{k}" for k in shop],
         "id": (rng.integers(20, size=ROWS) * 7919).tolist(),
-        "note": [" ".join(rng.choice(["up", "down", "7", "NA"], k)) for k in rng.integers(4, size=ROWS)],
+        "note": [
+            " ".join(rng.choice(["up", "down", "7", "NA"], k)) for k in rng.integers(4, size=ROWS)
+        ],
         "a": a.tolist(),
         "b": b.tolist(),
         "still": [1.0] * ROWS,

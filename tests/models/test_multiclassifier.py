@@ -164,3 +164,25 @@ def test_relevance_and_explanations_name_the_column_that_decides():
 def test_a_rule_is_refused():
     with pytest.raises(nx.InputError, match="no rule"):
         nx.MultiClassifier(rule=nx.IDBD())
+
+
+@pytest.mark.parametrize(
+    "form", [pd.DataFrame, pl.DataFrame, lambda y: np.transpose([*y.values()])]
+)
+def test_labels_may_be_one_column_of_a_table(form):
+    model = nx.MultiClassifier()
+    model.learn_many([{"x": 1}] * 2, form({"y": ["a", "b"]}))
+    assert model.classes == ["a", "b"]
+    with pytest.raises(nx.InputError, match="one column"):
+        model.learn_many([{"x": 1}] * 2, form({"y": ["a", "b"], "z": ["c", "d"]}))
+
+
+def test_the_last_column_of_a_wide_table_counts(tmp_path):
+    X = np.random.default_rng(0).normal(size=(1500, 400))
+    y, model = np.digitize(X[:, -1], [-1, -0.3, 0.3, 1]), nx.MultiClassifier()
+    found = table_of(model.learn_many(X[:1400], y[:1400]), 5)
+    assert np.mean((found.argmax(axis=1) == y[:1400])[-500:]) > 0.4  # and 0.23 by chance
+    assert next(iter(model.relevance())) == 399
+    model.save(tmp_path / "state")
+    resumed = nx.load(tmp_path / "state")
+    assert resumed.learn_many(X[1400:], y[1400:]) == model.learn_many(X[1400:], y[1400:])

@@ -18,6 +18,7 @@ from nexting.models.members.least_squares import LeastSquares
 from nexting.models.members.linear import LinearMember
 from nexting.models.members.member import Member
 from nexting.models.members.seasonal import SeasonalSmoothing
+from nexting.models.members.softmax import Softmax
 from nexting.models.members.transitions import Transitions
 from nexting.models.members.trees import Trees
 from nexting.models.members.words import Words
@@ -125,6 +126,15 @@ def test_words(alone, kind, monkeypatch):
         model.learn({}, label)
     model.learn(X[0], None)
     compare(model, naive.Words(member), X, labelled(kind, y), 1e-4)
+
+
+def test_softmax_regression(alone):
+    X, y = stream(nx.MultiClassifier)
+    model, (member,) = alone(nx.MultiClassifier, lambda *_: Softmax(nx.DiagonalKalman(1e-3, 0.5)))
+    model.learn_many([{}] * 4, range(4))
+    model.learn(dict(enumerate(X[0])), None)
+    member.weights[:] = member.variances[:] = 0
+    compare(model, naive.Softmax(member), [dict(enumerate(x)) for x in X], y)
 
 
 def test_transitions(alone):

@@ -99,6 +99,10 @@ class MultiClassifier(Model[Chances]):
         return label
 
     def _labels(self, y: Any, count: int | None) -> Floats:
+        if getattr(y, "shape", ())[1:] == (1,):  # one column of a frame or an array
+            y = np.asanyarray(y)[:, 0]
+        elif len(getattr(y, "shape", ())) > 1:
+            raise InputError(f"y must be one column of labels, but has shape {y.shape}.")
         listed = y.tolist() if hasattr(y, "tolist") else y.to_list() if hasattr(y, "to_list") else y
         if isinstance(listed, str) or not hasattr(listed, "__len__") or len(listed) != count:
             raise InputError(f"y must be {count} labels, one for each row, not {y!r:.60}.")

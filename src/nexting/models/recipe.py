@@ -20,6 +20,7 @@ from nexting.models.members.member import Member
 from nexting.models.members.neighbours import Neighbours
 from nexting.models.members.network import NetworkMember
 from nexting.models.members.seasonal import SeasonalSmoothing
+from nexting.models.members.softmax import Softmax
 from nexting.models.members.transitions import Transitions
 from nexting.models.members.trees import Trees
 from nexting.models.members.words import Words
@@ -36,6 +37,7 @@ TREND_RATES = (0.25, 0.06, 0.015)
 SEARCHED_CONTEXTS = 6
 REPLAYED_ROWS = 16_384
 ACTIVE_FEATURES = 32
+WIDE = 192  # columns: near the most that the replay buffer has room for
 LATER = Voting(0.001, caution=15.0, sparsity=0.15)
 STAGES = {  # in order
     "linear": Voting(0.004, caution=10.0, evidence=5.0, tolerance=1.0, is_relative=False),
@@ -59,6 +61,8 @@ def members(head: Head, encoder: Encoder, history: bool) -> Iterator[Entry]:
     is_number, has_classes = head.has_dispersion, head.outputs > 1
     if not has_classes:
         yield from _linear_members(is_number)
+    elif encoder.columns > WIDE:
+        yield "linear", Softmax.title, partial(Softmax, DiagonalKalman(1e-5, 0.02))
     if is_number:
         yield "plain", LeastSquares.title, partial(LeastSquares, most_columns=256)
     if is_number and history and encoder.clock.step:

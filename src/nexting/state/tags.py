@@ -76,6 +76,7 @@ CLASSES = {
     "Neighbours": "nexting.models.members.neighbours:Neighbours",
     "NetworkMember": "nexting.models.members.network:NetworkMember",
     "SeasonalSmoothing": "nexting.models.members.seasonal:SeasonalSmoothing",
+    "Softmax": "nexting.models.members.softmax:Softmax",
     "Transitions": "nexting.models.members.transitions:Transitions",
     "Trees": "nexting.models.members.trees:Trees",
     "Words": "nexting.models.members.words:Words",

@@ -14,6 +14,7 @@ from nexting.compiler.simd import local
 from nexting.compiler.sparse import Floats
 from nexting.models.encoding.encoder import MOST_TOKENS
 from nexting.models.example import Example
+from nexting.models.heads.head import Head
 from nexting.models.members.member import Member
 from nexting.rules.diagonal_kalman import DiagonalKalman, Weight
 from nexting.rules.state import RuleState
@@ -55,10 +56,8 @@ class Words(Member):
     def learn(self, example: Example, scores: Floats) -> None:
         state, table, count = self.state, self.table, example.token_count
         errors, curvatures = local(scores.size, scores), local(scores.size, scores)
-        target, x = local(1, scores), local(MOST_TOKENS, scores)
-        target[0] = example.target
-        self.head.link(scores, errors)
-        self.head.differentiate(target, errors, curvatures)
+        x = local(MOST_TOKENS, scores)
+        newton_terms(self.head, example, scores, errors, curvatures)
         for k in range(scores.size):
             if scores.size > 1 and abs(errors[k]) < NEGLIGIBLE:
                 continue
@@ -68,7 +67,7 @@ class Words(Member):
                 state.rows[W, i], state.rows[VARIANCE, i] = own[W], own[VARIANCE] or self.variance
                 self.filled += own[VARIANCE] == 0
             state.signals.error = root * errors[k]
-            state.signals.curvature = max(curvatures[k], min(abs(errors[k]), 1.0) / 4)
+            state.signals.curvature = curvatures[k]
             state.apply(state.rows, count, x, x, 0)
             for i in range(count):
                 own = table[self.entry(example, i, k)]
@@ -89,3 +88,16 @@ class Words(Member):
             weight = self.table[self.entry(example, i, output), W]
             example.parts[example.token_columns[i]] += shares[0] * weight
         return float(shares[0])
+
+
+@inline
+def newton_terms(
+    head: Head, example: Example, scores: Floats, errors: Floats, curvatures: Floats
+) -> None:
+    """Each output's error and curvature. That is raised where a score is sure and wrong."""
+    target = local(1, scores)
+    target[0] = example.target
+    head.link(scores, errors)
+    head.differentiate(target, errors, curvatures)
+    for k in range(scores.size):
+        curvatures[k] = max(curvatures[k], min(abs(errors[k]), 1.0) / 4)
