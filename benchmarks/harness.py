@@ -19,6 +19,7 @@ PEERS = {
     "alberta": ("3.13", ["alberta-framework==0.17.1"]),
     "swifttd": ("3.12", ["swifttd==0.2.0", "numpy"]),
     "torch": ("3.11", ["torch==2.13.0", "numpy"]),
+    "experts": ("3.11", ["lightgbm==4.7.0", "statsforecast==2.1.1", "river==0.28.0"]),
     "river": ("3.11", ["river", "vowpalwabbit", "padasip"]),
 }
 

@@ -10,12 +10,14 @@ from numba import njit
 from numba.extending import register_jitable
 
 from nexting.compiler.cache import DiskCache, digest, source_digest
+from nexting.compiler.pipelines import HelperCompiler, KernelCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Without Numba's runtime nothing can allocate, so arrays need no reference counts: a call costs
 # half as much. There is no fastmath, so results are the same however a function is inlined.
-OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
+OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "pipeline_class": KernelCompiler}
+HELPER_OPTIONS = OPTIONS | {"forceinline": True, "pipeline_class": HelperCompiler}
 
 # Ctrl-C waits for a compiled call, so callers hand over about this many operations at a time.
 CHUNK = 1 << 23
@@ -48,7 +50,7 @@ def inline(function: Function) -> Function:
     """A helper or a method that is compiled into its callers, and stays plain Python too."""
     source_digest(function.__module__)
     function.is_inline = True  # type: ignore[attr-defined]
-    return cast(Function, register_jitable(forceinline=True, **OPTIONS)(function))
+    return cast(Function, register_jitable(**HELPER_OPTIONS)(function))
 
 
 def spliced(function: Function) -> Function:

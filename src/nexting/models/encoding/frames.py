@@ -1,11 +1,12 @@
 """Dicts, arrays and dataframes as tables of floats."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from nexting.compiler.sparse import Floats
+from nexting.compiler.sparse import Floats, Indices
 from nexting.errors import InputError
 from nexting.models.encoding.columns import Column, ColumnReader, Kind, Name, Table, seconds_of
 
@@ -59,33 +60,36 @@ class _Columns:
             yield Column(name, "words"), len(self.words)
             self.words += len(found), *found
 
-    def read(self, name: Name, values: Iterable[Any], count: int) -> dict[Column, Floats]:
-        found: dict[Column, Floats] = {}
-        for t, value in enumerate(values):
-            for column, number in self.cells(name, value):
-                if column not in found:
-                    found[column] = np.full(count, np.nan)
-                found[column][t] = number
-        return found
+    def put(self, column: Column, rows: Any, numbers: Any) -> None:
+        if column not in self.values:
+            self.values[column] = np.full(self.rows, np.nan)
+        self.values[column][rows] = numbers
 
     def add_objects(self, name: Name, values: Iterable[Any]) -> None:
-        self.values |= self.read(name, values, self.rows)
+        for t, value in enumerate(values):
+            for column, number in self.cells(name, value):
+                self.put(column, t, number)
 
-    def add_distinct(self, name: Name, distinct: Sequence[Any], codes: Any) -> None:
-        """Each value is read once, unless it would come to mean something else further down."""
-        reader = self.reader
-
-        def known() -> tuple[Any, ...]:
-            return reader.kinds.get(name, ()), reader.is_day_first.get(name), name in reader.coded
-
-        first = self.read(name, distinct[:1], 1)
-        before, state = known(), vars(reader.draft())
-        found = self.read(name, distinct, len(distinct))
-        if known() == before:
-            self.values |= {column: numbers[codes] for column, numbers in (first | found).items()}
-        else:
-            vars(reader).update(state)
-            self.add_objects(name, map(distinct.__getitem__, codes.tolist()))
+    def add_distinct(self, name: Name, distinct: Sequence[Any], codes: Indices) -> None:
+        """Each value is read once, and again after one that changes how the name's are read."""
+        start = 0
+        while start < len(codes):
+            if (plain := self.reader.plain_categories(name, distinct)) is not None:
+                return self.put(Column(name, "category"), slice(start, None), plain[codes[start:]])
+            firsts, end = np.full(len(distinct), len(codes)), len(codes)
+            np.minimum.at(firsts, codes[start:], np.arange(start, end))
+            found: dict[Column, Floats] = defaultdict(lambda: np.full(len(distinct), np.nan))
+            known = self.reader.knowledge_of(name)
+            for k in np.argsort(firsts)[: np.sum(firsts < end)].tolist():
+                for column, number in self.cells(name, distinct[k]):
+                    found[column][k] = number
+                if self.reader.knowledge_of(name) != known:
+                    end = int(firsts[k]) + 1
+                    break
+            for column, numbers in found.items():
+                self.put(column, slice(start, end), numbers[codes[start:end]])
+            start = end
+        return None
 
     def add_numbers(self, name: Name, kind: Kind, numbers: Floats) -> None:
         self.values[Column(name, kind)] = numbers
@@ -147,9 +151,7 @@ def _read_dicts(rows: Sequence[Mapping[Name, Any]], reader: ColumnReader) -> Tab
     for t, row in enumerate(rows):
         for name, value in row.items():
             for column, number in columns.cells(name, value):
-                if column not in columns.values:
-                    columns.values[column] = np.full(len(rows), np.nan)
-                columns.values[column][t] = number
+                columns.put(column, t, number)
     return columns.table()
 
 
