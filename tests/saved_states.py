@@ -154,6 +154,7 @@ KINDS = {
         "learn", table, "probability", "--target=kind", "--horizon=2"
     ),
     "command-learn-series": command("learn", table, "prediction", "--target=y", "--series=kind"),
+    "command-forecast": command("forecast", table, "prediction", "--target=y", "--steps=20"),
     "command-anticipate": command("anticipate", table, "y@5", "--timescale=5"),
     "command-cowrie": command("cowrie", log, "prediction"),
     "command-events": command(

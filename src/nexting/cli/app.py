@@ -8,6 +8,7 @@ from typer.core import TyperCommand, TyperOption
 
 from nexting.cli.anticipate import anticipate
 from nexting.cli.events import cowrie, events
+from nexting.cli.forecast import forecast
 from nexting.cli.inspect import inspect
 from nexting.cli.learn import learn
 from nexting.cli.options import with_option_groups
@@ -33,7 +34,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["--help", "-h"], "max_content_width": 100},
 )
-for command in learn, predict, anticipate, inspect, events, cowrie, replicate, sweep:
+for command in learn, predict, forecast, anticipate, inspect, events, cowrie, replicate, sweep:
     app.command(cls=_Command)(with_option_groups(command))
 
 

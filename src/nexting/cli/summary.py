@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 COLUMNS_SHOWN = 8
 CONFUSIONS_SHOWN = 5
 WARNINGS_SHOWN = 12
+RANGES_SHOWN = 8
+STEP_FIGURES = {"mae": "nexting", "naive_mae": "seasonal naive", "coverage": "in the 90% interval"}
 HEADINGS = {
     "rmse": "RMS error",
     "log_loss": "log loss",
@@ -70,6 +72,8 @@ def say_summary(summary: Mapping[str, Any]) -> None:
     say(_rows(summary))
     if "errors" in summary and summary["scored"]:
         _say_errors(summary)
+    if any(each["forecasts"] for each in summary.get("by_step", ())):
+        _say_steps(summary["by_step"], summary["model"])
     if summary.get("timescales"):
         _say_anticipation(summary)
     say_relevance(summary.get("relevance", {}))
@@ -117,6 +121,22 @@ def _say_errors(summary: Mapping[str, Any]) -> None:
             [*(shorten(c[n], 40) for n in ("actual", "predicted")), c["rows"]] for c in confusions
         ]
         say_table(["Commonest confusions", "taken for", "rows"], rows)
+
+
+def _say_steps(by_step: list[dict[str, Any]], overall: Mapping[str, Any]) -> None:
+    """Up to some ranges of steps, and then all of them."""
+    width, rows = -(-len(by_step) // RANGES_SHOWN), []
+    for first in range(0, len(by_step), width):
+        some = [each for each in by_step[first : first + width] if each["forecasts"]]
+        if count := sum(each["forecasts"] for each in some):
+            means = [sum(s[name] * s["forecasts"] for s in some) / count for name in STEP_FIGURES]
+            rows.append([" to ".join(dict.fromkeys(str(some[k]["step"]) for k in (0, -1))), *means])
+    rows += [["all", *(overall[name] for name in STEP_FIGURES)]] * (len(rows) > 1)
+    say()
+    say("Mean absolute error of its own past forecasts")
+    say_table(
+        ["steps ahead", *STEP_FIGURES.values()], [[*row[:-1], f"{row[-1]:.0%}"] for row in rows]
+    )
 
 
 def _say_anticipation(summary: Mapping[str, Any]) -> None:

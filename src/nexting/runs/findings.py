@@ -49,6 +49,11 @@ def step_in_words(clock: Any, steps: int = 1) -> str:
     return counted(round(seconds / UNITS[unit]), unit) if unit else f"{seconds:.3g} seconds"
 
 
+def time_note(name: str, clock: Any) -> str:
+    step = step_in_words(clock) if clock.is_dated else f"{clock.step:.6g}"
+    return f"The time is {quoted(name)}, in steps of {step}."
+
+
 def series_note(names: tuple[str, ...], count: int) -> str:
     return (
         f"{count:,} series, told apart by {listed(names)}, each with its own history and baselines."
@@ -79,8 +84,7 @@ def _notes(run: "Learning", model: dict[str, Any]) -> Iterator[str]:
         yield series_note(run.series, len(run.model.series))
     clock = run.model.predictor.encoder.clock
     if run.time and run.history and clock.step:
-        step = step_in_words(clock) if clock.is_dated else f"{clock.step:.6g}"
-        yield f"The time is {quoted(run.time)}, in steps of {step}."
+        yield time_note(run.time, clock)
     if curves := model["curves"]:
         yield f"The strongest curves: {listed([*map(str, curves)])}."
     if pairs := [" × ".join(quoted(str(name)) for name in pair) for pair in model["interactions"]]:

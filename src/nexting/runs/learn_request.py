@@ -11,6 +11,7 @@ from nexting.errors import InputError
 from nexting.rules import named
 from nexting.runs.checkpoint import Checkpoint
 from nexting.runs.learning import LEVEL, Learning
+from nexting.runs.roles import check_roles, same_roles
 from nexting.runs.run import Files, require_same
 from nexting.runs.series import with_series
 from nexting.runs.tables import ALL_ROWS, preview
@@ -27,7 +28,7 @@ from nexting.runs.target import (
 )
 from nexting.sources.streams import is_file
 from nexting.tables.columns import NUMBER, TEXT
-from nexting.tables.names import fold, matches, quoted
+from nexting.tables.names import fold, matches
 from nexting.tables.options import ReadOptions
 
 
@@ -60,13 +61,7 @@ class LearnRequest:
             ("--no-history", self.no_history or None, not saved.history or None),
             ("--cross", _spelled(self._groups()), _spelled(saved.crosses)),
             ("--rule", rule and type(rule).__name__, saved.rule and type(saved.rule).__name__),
-            (
-                "--series",
-                "''" if self.one_series and saved.series else _set(given.series),
-                _set(saved.series),
-            ),
-            ("--time", fold(given.time) or None, saved.time and fold(saved.time)),
-            ("--category", _set(given.text), _set(saved.categories)),
+            *same_roles(given, self.one_series, saved.series, saved.time, saved.categories),
             ("--level", self.level, saved.level),
         )
         saved.resume(given)
@@ -100,16 +95,7 @@ class LearnRequest:
         crossed = dict.fromkeys(name for group in groups for name in group)
         if matches(target, crossed) or any(len(group) < 2 for group in groups):
             raise InputError("--cross takes two or more columns other than the target, as in A,B.")
-        roles = {"--series": options.series, "--category": options.text, "--time": (options.time,)}
-        for flag, names in roles.items():
-            if matches(target, names):
-                raise InputError(
-                    f"{quoted(target)} is the target, so it cannot be given to {flag}."
-                )
-            if options.time and flag != "--time" and matches(options.time, names):
-                raise InputError(
-                    f"{quoted(options.time)} cannot be given to both --time and {flag}."
-                )
+        check_roles(replace(options, target=target))
         return replace(options, target=target, required=tuple(crossed))
 
     def _with_task(
@@ -142,10 +128,6 @@ class LearnRequest:
 
 def _spelled(crosses: list[list[str]]) -> str | None:
     return " ".join(fold(",".join(group)) for group in crosses) or None
-
-
-def _set(names: tuple[str, ...]) -> str | None:
-    return ", ".join(sorted(map(fold, names))) or None
 
 
 def _targets(files: Files, options: ReadOptions, rows: int) -> Iterator[pl.DataFrame]:

@@ -48,6 +48,8 @@ class PredictRequest:
             raise StateError(
                 f"{self.state} holds a saved {type(saved).__name__}. predict takes a state of "
                 "nexting learn, or a saved Regressor, Classifier or MultiClassifier."
+                + " For its forecasts, use nexting forecast with --state."
+                * hasattr(saved, "ahead")
             )
         if not (saved.model and saved.model.describe()["targets"]):
             raise StateError(f"{self.state} has not learned from any target yet.")

@@ -33,6 +33,7 @@ def preview(
 ) -> Generator[tuple[pl.DataFrame, Schema]]:
     """The first rows, as far as they are in files: a pipe cannot be read twice."""
     reader = TableReader(options, None, None, None, files.encoding, BLOCK_BYTES, only_named)
+    reader.needs_targets = False  # which is for the run itself to judge
     with closing(reader.read(list(takewhile(is_file, files.inputs)))) as batches:
         for frame in (frame for batch in batches for frame in batch.frames):
             yield frame[:rows], reader.schema
@@ -80,10 +81,12 @@ class TableRun(Run):
         return {PREDICTIONS: self.no_predictions} if self.rows else {}
 
     def describe(self, quotes: Quotes | None = None) -> dict[str, Any]:
+        return self.describe_table(quotes) | {"model": self.model.describe() if self.model else {}}
+
+    def describe_table(self, quotes: Quotes | None) -> dict[str, Any]:
         return {
             "rows": self.schema.rows,
             "columns": descriptions.describe_columns(self.schema),
-            "model": self.model.describe() if self.model else {},
             "notes": list(descriptions.facts(self.schema)),
             "warnings": list(descriptions.warnings(self.schema, self.options, quotes or {})),
         }
@@ -111,16 +114,17 @@ class _Reader:
         )
 
     def batches(self) -> Generator[TableBatch]:
-        usual_width = 0.0
+        usual_width, has_future = 0.0, False
         with closing(self.table.read(self.files.inputs, self.files.follow)) as batches:
             for batch in batches:
                 width = len(batch.schema.columns) if batch.frames else 0
+                has_future |= batch.future
                 usual_width = usual_width or (width and width + LATE_COLUMNS)
                 if width > usual_width:
                     usual_width = math.inf
                     self._meet_the_limit()
                 yield batch
-        if not (self.table.schema.rows or self.stop.is_set()):
+        if not (self.table.schema.rows or has_future or self.stop.is_set()):
             raise InputError(" ".join(["The input has no rows.", *self.table.remarks]))
 
     def _meet_the_limit(self) -> None:

@@ -63,6 +63,7 @@ CLASSES = {
     "Anticipator": "nexting.models.anticipator:Anticipator",
     "Classifier": "nexting.models.classifier:Classifier",
     "Forecaster": "nexting.models.forecaster:Forecaster",
+    "Forecasting": "nexting.runs.forecasting:Forecasting",
     "ForecastingCore": "nexting.models.forecasting.core:Core",
     "ForecastingInputs": "nexting.models.forecasting.inputs:Inputs",
     "ForecastingRows": "nexting.models.forecasting.rows:Rows",

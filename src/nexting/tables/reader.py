@@ -46,6 +46,7 @@ class TableReader:
         future: bool = False,
     ) -> None:
         self.options, self.future = options, future
+        self.needs_targets = not future  # in later files too, which may otherwise be all future
         self.only_named, self.sizes_blocks = only_named, block_bytes is None
         size = block_bytes or BLOCK_BYTES
         self.follower = Follower(position, stop or Event(), encoding, options.sheet, size)
@@ -84,8 +85,11 @@ class _FileReader:
 
     def __init__(self, table: TableReader, source: Source) -> None:
         self.table, self.source, self.batcher = table, source, table.batcher
+        options = table.options
+        if table.schema.rows and not table.needs_targets:
+            options = replace(options, needs_target=False)
         self.file = TableFile(
-            source, table.options, lambda: table.schema, table.only_named, table.sizes_blocks
+            source, options, lambda: table.schema, table.only_named, table.sizes_blocks
         )
         self.overlap: Overlap | None = None
         self.waiting = Waiting()

@@ -79,6 +79,11 @@ def time_formats(cell: str) -> tuple[str, ...]:
     return (clock,) if clock and clock != "%H.%M" and read_date(cell, clock) else ()
 
 
+def is_plain_format(text: str) -> bool:
+    """Whether `strftime` writes a date in it as the cells had one."""
+    return "%" in text and not any(field in text for field in ("%s", "%q", "%z", "%Z", "%f", "%#"))
+
+
 def swappable(text: str) -> bool:
     return text[:5] in ("%d/%m", "%m/%d", "%d-%m", "%m-%d")
 

@@ -157,6 +157,7 @@ class PathWriter(Struct):
         reach = min(x[STEPS] / math.log(1 + panel.steps / 2), 1.3)
         growth = panel.error_growth(series, math.log(least_far / least))
         step.spread, step.usual_spread = least * math.exp(growth * reach), least_far
+        step.is_settled = own.count > panel.short_lag + min(max(panel.short_lag, 4), 24)
         step.is_sparse = own.zeros > INTERMITTENT
         if step.is_sparse:  # a run of zeros says little of the next error's size
             step.spread = max(step.spread, 0.7)

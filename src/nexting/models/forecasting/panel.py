@@ -77,6 +77,14 @@ class Panel(Struct):
         for name in SERIES.names[SERIES.names.index("count") :]:  # type: ignore[index, union-attr]
             self.series[name] = 0.0
 
+    def latest(self, series: int, steps: int) -> tuple[Floats, Floats]:
+        """The times and targets that a series had in its last steps."""
+        own = self.series[series]
+        ticks = np.arange(max(own["first"], own["newest"] - steps + 1, 1), own["newest"] + 1)
+        places = ticks % self.targets.shape[1]
+        places = places[~np.isnan(self.targets[series, places])]
+        return self.times[series, places], self.targets[series, places]
+
     @inline
     def place(self, series: int, tick: int) -> int:
         """In the ring, or -1."""

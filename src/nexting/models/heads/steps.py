@@ -26,6 +26,7 @@ LEVEL = 0.9  # of the intervals that are scored
 
 EDGES = FINEST * np.sinh((np.arange(BINS + 1) - BINS / 2) * BIN_WIDTH)
 PRIOR = PRIOR_ERRORS * np.diff([NormalDist(0, 1.6).cdf(edge) for edge in EDGES])
+PRIOR_BELOW = np.cumsum(PRIOR) - PRIOR / 2
 SCORE = np.dtype([(name, np.float64) for name in ("count", "error", "naive_error", "covered")])
 
 
@@ -66,13 +67,16 @@ class StepsHead(Squared):
         histogram, below = self.histograms[k], 0.0
         for i in range(place):
             below += histogram[i]
-        share = (below + histogram[place] / 2) / (self.totals[k] + 1e-300)
+        weight = max(self.weights[k], 1.0)
+        share = below + histogram[place] / 2 + weight * PRIOR_BELOW[place]
+        share /= self.totals[k] + weight * PRIOR_ERRORS
         is_covered = abs(share - 0.5) <= LEVEL / 2 or (step.y == step.floor and share < 0.5)
         for tally in self.by_step[step.steps - 1], self.by_series[step.series]:
-            tally.count += 1
-            tally.error += abs(step.y - forecast)
-            tally.naive_error += abs(step.y - step.naive)
-            tally.covered += is_covered if self.totals[k] else abs(ratio) < 2.6
+            if step.is_settled:
+                tally.count += 1
+                tally.error += abs(step.y - forecast)
+                tally.naive_error += abs(step.y - step.naive)
+                tally.covered += is_covered
         self.weights[k] = max(self.weights[k] + 1, self.weights[k] * (1 + 1 / LONGEST_MEMORY))
         histogram[place] += self.weights[k]
         self.totals[k] += self.weights[k]

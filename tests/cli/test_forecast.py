@@ -1,0 +1,144 @@
+"""`nexting forecast`."""
+
+import datetime as dt
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from command_helpers import blank_from, daily_cycle, nexting, process, rms, saved, shops
+from polars.testing import assert_frame_equal
+
+import nexting as nx
+
+RESULTS = ["step", "prediction", "lower", "upper"]
+
+
+@pytest.fixture(autouse=True)
+def _in_a_folder_of_its_own(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def forecast(frame, *flags, steps=7):
+    arguments = "--target=y", f"--steps={steps}", "--json", "--predictions=out.csv", *flags
+    summary = nexting("forecast", saved(frame, "in.csv"), *arguments).json
+    return summary, pl.read_csv("out.csv", try_parse_dates=True)
+
+
+@pytest.mark.parametrize("is_stacked", [False, True])
+def test_it_finds_the_series_and_agrees_with_python(is_stacked):
+    whole = shops(87)
+    past = whole[:-21].sort("shop", maintain_order=True) if is_stacked else whole[:-21]
+    summary, lines = forecast(past)
+    forecaster = nx.Forecaster(7, "y", "shop")
+    forecaster.learn_many(past)
+    assert_frame_equal(lines, forecaster.forecast(), check_exact=True)
+    assert lines.columns == ["shop", "day", *RESULTS]
+    assert rms(lines["prediction"] / whole[-21:].sort("shop", "day")["y"] - 1) < 0.04
+    assert [each["step"] for each in summary["by_step"]] == [*range(1, 8)]
+    assert "3 series, told apart by 'shop'" in " ".join(summary["notes"])
+
+
+def test_blank_rows_give_the_times_and_the_inputs():
+    rng = np.random.default_rng(0)
+    promo = rng.random(400) < 0.3
+    whole = pl.DataFrame({"promo": 1 * promo, "y": 100 - 60 * promo + rng.normal(0, 2, 400)})
+    summary, lines = forecast(blank_from(whole, 393))
+    assert lines.columns == RESULTS
+    assert rms(lines["prediction"] - whole["y"][393:]) < 3.5
+    assert summary["model"]["known_ahead"] == ["promo"]
+    assert "as their future is not given: 'promo'" in " ".join(forecast(whole)[0]["notes"])
+
+
+def test_the_future_may_be_a_file_of_its_own():
+    whole = shops(87).with_columns(price=pl.int_range(pl.len()) % 5)
+    _, expected = forecast(blank_from(whole, 240))
+    files = saved(whole[:240], "past.csv"), saved(whole[240:].drop("y"), "future.csv")
+    result = nexting("forecast", *files, "--target=y", "--steps=7", "--predictions=two.csv")
+    assert result.status == 0, result.err
+    assert_frame_equal(pl.read_csv("two.csv", try_parse_dates=True), expected)
+
+
+@pytest.mark.parametrize("only_new_rows", [False, True])
+def test_a_daily_job_costs_only_the_new_rows_and_equals_one_run(only_new_rows):
+    whole, before = shops(90).with_columns(price=pl.int_range(pl.len()) % 5), 0
+    for rows in 210, 213, 213, 240:
+        export = blank_from(whole[: rows + 21], rows)
+        summary, lines = forecast(export[before * only_new_rows :], "--state=state")
+        assert summary["new_rows"] == rows - before
+        assert_frame_equal(lines, forecast(export)[1], check_exact=True)
+        before = rows
+    assert "seasonal naive" in nexting("inspect", "state").out
+    assert nexting("forecast", "in.csv", "--steps=9", "--state=state").refused("--steps 7")
+    assert nexting("predict", "state", "in.csv").refused("nexting forecast")
+
+
+def test_with_no_output_named_it_prints_the_forecasts_apart_from_the_summary():
+    result = nexting("forecast", saved(daily_cycle(), "in.csv"), "--target=y", "--steps=24")
+    assert result.out.splitlines()[0] == "time,step,prediction,lower,upper"
+    assert len(result.out.splitlines()) == 25
+    for phrase in "next 24 hours", "seasonal naive", "1 to 3", "Seasons: day, week":
+        assert phrase in result.err
+
+
+def test_a_pipe_shows_its_series_too():
+    with process("forecast", "-", "--target=y", "--steps=7") as child:
+        out, _ = child.communicate(shops().write_csv())
+    forecast(shops())
+    assert out == Path("out.csv").read_text()
+
+
+@pytest.mark.parametrize("spelling", ["%d.%m.%Y", "%m/%d/%Y", "%Y-%m-%dT%H:%M:%S"])
+def test_dates_are_written_as_the_file_writes_them(spelling):
+    day = pl.col("day").cast(pl.Datetime).dt.strftime(spelling)
+    result = nexting(
+        "forecast", saved(shops().with_columns(day), "in.csv"), "--target=y", "--steps=2"
+    )
+    assert result.out.splitlines()[1].startswith(f"Ayr,{dt.datetime(2023, 3, 22):{spelling}},1,")
+
+
+def test_newest_first_and_shuffled_files_give_the_sorted_file_s_forecast():
+    frame = daily_cycle(300)
+    _, expected = forecast(frame)
+    assert_frame_equal(forecast(frame.reverse())[1], expected)
+    assert_frame_equal(forecast(frame.sample(fraction=1, shuffle=True, seed=0))[1], expected)
+
+
+def test_the_level_sets_the_interval():
+    narrow, wide = (forecast(shops(), f"--level={level}")[1] for level in (0.5, 0.95))
+    assert narrow["prediction"].equals(wide["prediction"])
+    assert ((wide["lower"] < narrow["lower"]) & (narrow["upper"] < wide["upper"])).all()
+
+
+def test_series_names_stay_text_in_the_lines_and_the_report():
+    frame = shops().with_columns(pl.col("shop").replace({"Ayr": "=1+1", "Bath": "<script>"}))
+    _, lines = forecast(frame, "--report=report.html")
+    page = Path("report.html").read_text()
+    assert lines["shop"][0] == "'=1+1"
+    assert "<script>" not in page
+    for phrase in "&lt;script&gt;", "What comes next", "Error by step", "best and worst", "Mar":
+        assert phrase in page
+
+
+@pytest.mark.parametrize(
+    ("frame", "flags", "phrase"),
+    [
+        (shops(), ["--target=y"], "--steps"),
+        (shops(), ["--steps=3"], "--target"),
+        (shops(), ["--target=y", "--steps=99999"], "10,000"),
+        (shops(), ["--target=y", "--steps=3", "--series=y"], "is the target"),
+        (shops().drop("shop"), ["--target=y", "--steps=3"], "--series"),
+        (blank_from(shops(), 0), ["--target=y", "--steps=3"], "No row has a number for 'y'"),
+        (shops(), ["--target=shop", "--steps=3"], "'shop'"),
+    ],
+)
+def test_what_cannot_be_forecast_is_refused_and_old_forecasts_stay(frame, flags, phrase):
+    Path("out.csv").write_text("yesterday's")
+    result = nexting("forecast", saved(frame, "in.csv"), *flags, "--predictions=out.csv")
+    assert result.refused(phrase), result.err
+    assert Path("out.csv").read_text() == "yesterday's"
+
+
+def test_files_in_the_wrong_order_are_refused():
+    files = saved(daily_cycle()[400:], "a.csv"), saved(daily_cycle()[:400], "b.csv")
+    assert nexting("forecast", *files, "--target=y", "--steps=3").refused("time order")
