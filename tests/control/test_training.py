@@ -162,6 +162,9 @@ def test_a_spec_names_agents_and_environments(tmp_path, capsys):
     runs = pl.read_csv(tmp_path / "runs.csv").filter(task="CartPole-v1", method="Agent")
     same = nx.sweep("CartPole-v1", nx.Agent, steps=500, seeds=2)
     assert_allclose(runs["reward"], same.losses[0])
+    (tmp_path / "spec.toml").write_text(SPEC.replace("[[agents]]", "[[rules]]"))
+    assert run(command) != 0
+    assert "list it under [[agents]]" in capsys.readouterr().err
 
 
 # The replications' own tolerances are for 100 seeds. Early learning on 8 varies by about 8%.

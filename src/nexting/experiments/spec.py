@@ -94,6 +94,8 @@ def _tasks(table: Table, folder: Path, out: Path | None, warn: Warn) -> list[tup
 
 
 def _candidates(table: Table, role: Role, shared_features: Any, inputs: int) -> list[Candidate]:
+    if role is RULE and str(table.get("name")) in AGENT.shipped:
+        raise InputError(f"{table['name']} is an agent, so list it under [[agents]].")
     features = table.get("features", shared_features)
     if features is not None:
         features = [_features(each, inputs) for each in tables(features, "features")]
