@@ -37,7 +37,6 @@ from nexting.rules.contract import Rule
 from nexting.state import Saveable
 
 MAX_HORIZON = 100_000
-NO_LABEL = np.full(1, np.nan)
 NO_ROWS = Table([], np.zeros((0, 0)))
 
 Prediction = TypeVar("Prediction")

@@ -47,7 +47,6 @@ CLASSES = {
     "ThresholdUnits": "nexting.approximators.threshold_units:ThresholdUnits",
     "ContinualBackprop": "nexting.approximators.continual_backprop:ContinualBackprop",
     "GenerateAndTest": "nexting.approximators.generate_and_test:GenerateAndTest",
-    "Network": "nexting.approximators.network:Network",
     # learners
     "Horde": "nexting.learners.horde:Horde",
     "Linear": "nexting.learners.linear:Linear",
