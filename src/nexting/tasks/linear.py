@@ -10,10 +10,11 @@ from numpy.random import Generator
 
 from nexting.compiler.jit import brief_kernel, inline, kernel
 from nexting.compiler.native import at, view
-from nexting.compiler.sparse import Floats, Indices
+from nexting.compiler.sparse import Floats
 from nexting.errors import InputError
 from nexting.tasks.base import ENDLESS, SupervisedTask, generators, spells
 from nexting.tasks.blocks import Examples, block_rows, unzipped
+from nexting.tasks.integers import address_of, integer_below
 from nexting.tasks.normals import fill_normals, key_of, normals
 
 
@@ -150,17 +151,24 @@ class SignFlips(LinearTask):
         return self.period
 
     def path(self, rng: Generator, rows: int) -> Iterator[Floats]:
-        weights = self.size * (2.0 * rng.integers(2, size=self.relevant) - 1)
+        weights, address = np.empty(self.relevant), address_of(rng)
+        _draw_signs(address, float(self.size), weights)
         while True:
             path = np.empty((rows, self.relevant))
-            _flip_in_turn(weights, rng.integers(self.relevant, size=rows), path)
+            _flip_in_turn(address, weights, path)
             yield path
 
 
 @brief_kernel
-def _flip_in_turn(weights: Floats, chosen: Indices, path: Floats) -> None:
-    for row in range(chosen.size):
-        weights[chosen[row]] *= -1
+def _draw_signs(rng: int, size: float, weights: Floats) -> None:
+    for i in range(weights.size):
+        weights[i] = size if integer_below(rng, 2) else -size
+
+
+@brief_kernel
+def _flip_in_turn(rng: int, weights: Floats, path: Floats) -> None:
+    for row in range(len(path)):
+        weights[integer_below(rng, weights.size)] *= -1
         for i in range(weights.size):
             path[row, i] = weights[i]
 
