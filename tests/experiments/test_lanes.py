@@ -59,7 +59,13 @@ def test_a_run_that_diverges_leaves_its_neighbours_alone(both, watch):
     assert np.isnan(records[1:, :, 0]).all()
 
 
-@pytest.mark.parametrize("task", [tasks.SignFlips(noise=0.5, inputs=7), tasks.AbruptChange()])
+@pytest.mark.parametrize(
+    "task",
+    [
+        *nx.grid(tasks.SignFlips, inputs=7, noise=0.5, period=[1, 3, 20, 10**5]),
+        tasks.AbruptChange(),
+    ],
+)
 def test_a_short_stream_is_the_start_of_a_long_one(task):
     together = task.scored_together([4, 9], 100)
     for stream, seed in zip(together, (4, 9), strict=True):

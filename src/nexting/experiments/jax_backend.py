@@ -27,7 +27,7 @@ from nexting.rules.state import TOO_LARGE
 
 MOST_WEIGHTS = 2**25  # on the device at once
 # Each seed holds a block of its stream in memory, so only a few settings get the larger number.
-SEEDS, MOST_SEEDS, ENOUGH_RUNS = 128, 512, 2**14
+SEEDS, MOST_SEEDS, ENOUGH_RUNS = 128, 256, 2**14
 
 device_name = devices.device_name
 

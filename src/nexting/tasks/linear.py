@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count, repeat
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.random import Generator
@@ -38,6 +38,8 @@ class LinearTask(SupervisedTask):
     relevant: int = 5
     noise: float = 0.0
 
+    _draws_row_by_row: ClassVar[bool] = False  # so that a path is the same in pieces of any size
+
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.relevant > self.inputs:
@@ -71,7 +73,7 @@ class LinearTask(SupervisedTask):
     def _streams(self, seeds: Sequence[int], steps: int) -> Iterator[list[Examples]]:
         """A block for each seed from one compiled call, so that threads seldom trade the GIL."""
         path_rngs, rngs = zip(*(generators(seed, 2) for seed in seeds), strict=True)
-        paths = map(np.array, zip(*map(self._pieces, path_rngs), strict=False))
+        paths = map(np.array, zip(*(self._pieces(rng, steps) for rng in path_rngs), strict=False))
         hold, rows = self.hold, block_rows(self.inputs)
         for weights, first, size in spells(paths, hold, rows, axis=1):
             keys = [[key_of(rng), key_of(rng) if self.noise else 0] for rng in rngs]
@@ -92,10 +94,13 @@ class LinearTask(SupervisedTask):
         relevant = np.concatenate(sets)[np.arange(steps) // self.hold]
         return np.pad(relevant, [(0, 0), (0, self.inputs - self.relevant)])
 
-    def _pieces(self, rng: Generator) -> Iterator[Floats]:
+    def _pieces(self, rng: Generator, steps: int = ENDLESS) -> Iterator[Floats]:
         """The path, a few blocks' worth at a time, so that a short run draws little to spare."""
         rows = block_rows(self.inputs)
-        return self.path(rng, max(1, min(rows, 4 * rows // self.hold)))
+        sets = max(1, min(rows, 4 * rows // self.hold))
+        if steps <= rows and self._draws_row_by_row and self._is_shipped:
+            sets = min(sets, rows // self.hold + 1)
+        return self.path(rng, sets)
 
 
 @kernel
@@ -145,6 +150,8 @@ class SignFlips(LinearTask):
 
     period: int = 20
     size: float = 1.0
+
+    _draws_row_by_row: ClassVar[bool] = True
 
     @property
     def hold(self) -> int:
