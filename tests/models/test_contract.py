@@ -203,3 +203,15 @@ def test_bad_input_is_named_and_changes_nothing(call, message):
 def test_bad_settings_are_refused(options):
     with pytest.raises(nx.InputError):
         nx.Regressor(**options)
+
+
+@pytest.mark.parametrize("rule", [None, nx.IDBD()])
+def test_text_that_changes_its_nature_reads_the_same_in_frames_as_in_dicts(rule, monkeypatch):
+    monkeypatch.setattr("nexting.models.encoding.text_cache.SLOTS", 4)
+    rng = np.random.default_rng(0)
+    later = ["oak", "Elm", None, "NA", "ash", "fir", "yew", "007", "red oak"]
+    texts = [later[rng.integers(2 + t // 25)] for t in range(200)]
+    rows, y = [{"tree": text} for text in texts], [len(text or "") * 1.0 for text in texts]
+    by_frame, frame = nx.Regressor(rule=rule), pl.DataFrame({"tree": texts})
+    found = [by_frame.learn_many(frame[t : t + 20], y[t : t + 20]) for t in range(0, 200, 20)]
+    assert np.concatenate(found).tolist() == nx.Regressor(rule=rule).learn_many(rows, y).tolist()

@@ -92,13 +92,15 @@ class Ensemble(Struct):
                 member.maintain()
 
     def shares(self) -> dict[str, float]:
-        """Each member's share of the final vote."""
+        """Each member's share of the final vote. One that is asleep only repeats its baseline."""
         shares: dict[str, float] = {}
         left = 1.0
         for stage in reversed(self.stages):
             names = [name for member in stage.members for name in member.vote_names()]
-            baseline, *own = (left * stage.vote.shares).tolist()
-            shares, left = dict(zip(names, own, strict=True)) | shares, baseline
+            own = left * stage.vote.shares[1:]
+            own *= [not m.standing.is_asleep for m in stage.members for _ in range(m.casts)]
+            shares = dict(zip(names, own.tolist(), strict=True)) | shares
+            left = max(left - float(own.sum()), 0.0)
         return shares
 
     @virtual

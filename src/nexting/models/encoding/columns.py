@@ -10,7 +10,7 @@ import math
 import re
 import unicodedata
 import zlib
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable
 from decimal import Decimal
 from functools import lru_cache
 from numbers import Real
@@ -109,20 +109,14 @@ class ColumnReader(Saveable):
     def knowledge_of(self, name: Name) -> tuple[Any, ...]:
         return self.kinds.get(name), self.is_day_first.get(name), name in self.coded
 
-    def plain_categories(self, name: Name, values: Sequence[Any]) -> Floats | None:
-        """Their codes, if they are texts that could be nothing else and would teach nothing."""
-        if "category" not in self.kinds.get(name, ()) or not self.is_categorical(name):
-            return None
-        texts = ["" if value is None else value for value in values]
-        if name in self.verbatim or set(map(type, texts)) != {str}:
-            return None
-        phrases = (text for text in texts if not (text.isascii() and text.isalnum()))
-        has_words = self.reads_words and name not in self.categories
-        if has_words and ("words" in self.kinds[name] or any(word_codes(t)[1:] for t in phrases)):
-            return None
-        if name not in self.coded and any(map(str.isdigit, map(str.strip, texts))):
-            return None
-        return np.fromiter(map(category_code, texts), np.float64, len(texts))
+    def takes_categories(self, name: Name, has_digits: bool, has_words: bool) -> bool:
+        """Whether such texts under this name are just categories, with nothing to teach."""
+        kinds = self.kinds.get(name, ())
+        if "category" not in kinds or name in self.verbatim or not self.is_categorical(name):
+            return False
+        if self.reads_words and name not in self.categories and (has_words or "words" in kinds):
+            return False
+        return name in self.coded or not has_digits
 
     def is_categorical(self, name: Name) -> bool:
         """Whether all text under this name is a category."""

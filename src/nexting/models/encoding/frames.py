@@ -9,6 +9,7 @@ import numpy as np
 from nexting.compiler.sparse import Floats, Indices
 from nexting.errors import InputError
 from nexting.models.encoding.columns import Column, ColumnReader, Kind, Name, Table, seconds_of
+from nexting.models.encoding.text_cache import read_texts
 
 
 def as_plain(array: Any) -> Floats:
@@ -74,8 +75,6 @@ class _Columns:
         """Each value is read once, and again after one that changes how the name's are read."""
         start = 0
         while start < len(codes):
-            if (plain := self.reader.plain_categories(name, distinct)) is not None:
-                return self.put(Column(name, "category"), slice(start, None), plain[codes[start:]])
             firsts, end = np.full(len(distinct), len(codes)), len(codes)
             np.minimum.at(firsts, codes[start:], np.arange(start, end))
             found: dict[Column, Floats] = defaultdict(lambda: np.full(len(distinct), np.nan))
@@ -89,7 +88,6 @@ class _Columns:
             for column, numbers in found.items():
                 self.put(column, slice(start, end), numbers[codes[start:end]])
             start = end
-        return None
 
     def add_numbers(self, name: Name, kind: Kind, numbers: Floats) -> None:
         self.values[Column(name, kind)] = numbers
@@ -209,8 +207,17 @@ def _read_polars(frame: Any, reader: ColumnReader) -> Table:
             columns.add_numbers(name, "time of day", series.to_physical().to_numpy() // 1000 / 1e6)
         elif dtype.is_nested() or dtype == pl.Object:
             columns.add_objects(name, series.to_list())
+        elif dtype == pl.String and (plain := _plain_categories(series, reader)) is not None:
+            columns.values[Column(name, "category")] = plain
         else:
             distinct = series.unique(maintain_order=True)
             codes = series.replace_strict(distinct, pl.int_range(len(distinct), eager=True))
             columns.add_distinct(name, distinct.to_list(), codes.cast(pl.Int64).to_numpy())
     return columns.table()
+
+
+def _plain_categories(series: Any, reader: ColumnReader) -> Floats | None:
+    if not reader.takes_categories(series.name, has_digits=False, has_words=False):
+        return None
+    codes, *traits = read_texts(series)
+    return codes if reader.takes_categories(series.name, *traits) else None
