@@ -147,3 +147,13 @@ def test_mistakes_are_named():
     nx.Linear(nx.LMS(), 2).save("linear")
     assert nexting("predict", "linear", "in.csv").refused("saved Linear")
     assert Path("state").read_bytes() == before
+
+
+@pytest.mark.parametrize("form", ["%d.%m.%Y", "%Y%m%d", "%s", "serial"])
+def test_new_rows_may_write_their_dates_in_another_way(form):
+    learned(shops()[:210], "--state=state")
+    coming, day = shops()[225:].drop("y"), pl.col("day")
+    written = (
+        day.cast(pl.Int64) + 25_569 if form == "serial" else day.cast(pl.Datetime).dt.strftime(form)
+    )
+    assert predicted(coming.with_columns(written)).equals(predicted(coming))

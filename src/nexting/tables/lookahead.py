@@ -141,9 +141,13 @@ def runs_one_way(steps: Floats) -> bool:
 
 def with_new_format(column: ColumnType, cells: pl.Series, given: str) -> ColumnType:
     """Another file may write its dates in another way."""
-    sample = cells[:FEWEST_TELLING]
+    sample = as_text(cells[:FEWEST_TELLING])
     kind, formats = kind_of(sample[0], given)
     fits = any(read_date(cell, text) for cell in sample for text in column.formats)
+    if kind == NUMBER and not fits:  # as a spreadsheet's serials, or Unix times
+        numbers = usable(sample.cast(pl.Float64, strict=False), []).drop_nulls()
+        text = _clock_format(numbers, "date", is_the_time=True) if len(numbers) else ""
+        return replace(column, formats=(text,)) if text else column
     if kind != DATE or fits or (swappable(formats[0]) and swappable(column.formats[0])):
         return column
     return replace(column, formats=formats)

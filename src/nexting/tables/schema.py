@@ -148,7 +148,7 @@ class Schema(Settings):
                 continue
             if not column.kind:
                 columns[name] = lookahead.first_type(values, name, context)
-            elif values.dtype == pl.String:
+            elif not values.dtype.is_temporal():
                 given = context.options.date_format
                 columns[name] = lookahead.with_new_format(column, values, given)
             if name == context.options.time and columns[name].kind == TEXT:
