@@ -40,7 +40,7 @@ def test_spikes_never_bring_a_negative_prediction(random):
     y[:8], y[12:16], y[40:42] = random.uniform(0.37, 0.4, 8), (600, 2000, 1980, 2010), (650, 2020)
     summary, lines = learned(pl.DataFrame({"y": y}))
     assert lines["prediction"].min() >= 0
-    assert summary["errors"]["nexting"]["rmse"] < 1.03 * summary["errors"]["last value"]["rmse"]
+    assert summary["errors"]["nexting"]["rmse"] < 1.001 * summary["errors"]["last value"]["rmse"]
 
 
 def test_intervals_on_counts_hold_by_day_too(random):

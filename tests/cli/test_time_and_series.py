@@ -45,6 +45,15 @@ def test_forecasts_stay_within_their_series(order):
     assert errors["last value"]["rmse"] == pytest.approx(rms(frame["y"] - later["y"]))
 
 
+def test_series_that_wander_cost_little_more_than_their_last_values():
+    frame = shops().sort("shop", maintain_order=True)
+    walk = pl.Series(np.random.default_rng(0).normal(0, 0.02, 240)).cum_sum().exp()
+    errors = learned(frame.with_columns(y=pl.col("y").first().over("shop") * walk), "--horizon=7")[
+        0
+    ]["errors"]
+    assert errors["nexting"]["rmse"] < 1.1 * errors["last value"]["rmse"]
+
+
 def test_a_horizon_counts_hours_through_gaps():
     frame = daily_cycle(noise=2).filter(np.random.default_rng(1).random(744) > 0.2)
     summary, lines = learned(frame, "--horizon=24")

@@ -178,8 +178,12 @@ class NumberHead(Squared):
     def report(self, history: History, example: Example, blend: Floats, out: Floats) -> None:
         own, series = self.series[example.series], example.series
         change = example.unit * example.votes[-1, 0]
+        trust = self.agreement / (self.power + 1e-300)
         if history.is_used and _is_unfamiliar(example):
-            change *= min(max(2 * self.agreement / (self.power + 1e-300) - 0.6, 0.0), 1.0)
+            change *= min(max(2 * trust - 0.6, 0.0), 1.0)
+        elif history.is_used and self.power > 0 and self.labels < 1 / TRUST_RATE:
+            # The vote has little to go by yet. Under a half, the last value has done better.
+            change *= min(max(4 * trust - 1, 0.0), 1.0)
         prediction = example.offset + example.start + change
         example.spread = self.intervals.spread(series, _bins(history, example))
         example.spread *= self.widening(history, example)
