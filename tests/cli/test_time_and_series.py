@@ -165,3 +165,18 @@ def test_the_report_shows_dates_the_band_what_comes_next_misses_and_series():
     assert "<td>201</td><td>2023-03-08</td><td>&lt;script&gt;</td><td>43,210</td>" in page
     assert all(name in page.split("best and worst series")[1] for name in ("Ayr", "Bath"))
     assert "<script" not in page
+
+
+def test_the_report_draws_no_forecast_that_unknown_inputs_would_decide():
+    promo = np.random.default_rng(0).integers(0, 2, 300)
+    frame = daily_cycle(300).with_columns(promo=promo, y=pl.col("y") / 30 + pl.Series(50 * promo))
+    for rows, has_chart in (frame, False), (blank_from(frame, 290), True):
+        learned(rows, "--report=page.html")
+        coming = Path("page.html").read_text().split("What comes next")[1].split("</section>")[0]
+        assert ("<svg" in coming, "depends on 'promo'" in coming) == (has_chart, not has_chart)
+
+
+def test_a_chart_from_the_very_first_row_has_dates():
+    learned(daily_cycle(100), "--report=page.html")
+    page = Path("page.html").read_text()
+    assert ">3 Jan<" in page.split("Predictions against the truth")[1].split("</section>")[0]

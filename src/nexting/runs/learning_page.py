@@ -17,6 +17,7 @@ from nexting.reports.recent import ACTUAL, LOWER, PREDICTION, ROW, SERIES, TIME,
 from nexting.runs.ahead import is_a_sequence, next_steps
 from nexting.runs.findings import step_in_words
 from nexting.runs.pages import table_page
+from nexting.runs.predicted import time_columns
 from nexting.runs.target import Problem
 from nexting.tables.names import listed
 
@@ -26,7 +27,9 @@ if TYPE_CHECKING:
 SERIES_LISTED, STEPS_LISTED = 5, 12
 FEWEST_STEPS, MOST_STEPS = 4, 24  # of what comes next
 FEWEST_SCORED = 5  # rows, by which to rank a series
-NEEDED = 0.05  # the share from which a column is missed in what comes next
+NEEDED = 0.05  # the share from which a column is missed in what comes next,
+DECISIVE = 0.5  # and that of all such columns, from which its interval would be far too narrow
+GIVING_INPUTS = "To give the coming values, add rows with a blank target."
 
 
 def learning_page(run: "Learning", summary: Mapping[str, Any]) -> str:
@@ -100,6 +103,8 @@ class _Page:
         return bool(len(times) > 1 and np.all(np.diff(times) >= 0) and times[-1] > times[0])
 
     def _chart(self, rows: Floats, name: str) -> Element:
+        if np.isnan(rows[:, TIME]).mean() < 0.5:
+            rows = rows[~np.isnan(rows[:, TIME])]
         is_timed, times = self._is_timed(rows[:, TIME]), rows[:, TIME]
         x, caption = (times, self.run.time or "") if is_timed else (np.sort(rows[:, ROW]), "Row")
         x = x if is_timed or np.all(np.diff(rows[:, ROW]) > 0) else np.arange(1.0, len(rows) + 1)
@@ -134,6 +139,10 @@ class _Page:
         steps = int(np.clip(min(recent.counts[list(shown)]) // 5, FEWEST_STEPS, MOST_STEPS))
         are_named = [n for n in shown if not n or run.horizon or n in (run.series_names or {})]
         unasked = [n for n in are_named if run.horizon or not np.isnan(recent.of(n)[-1, ACTUAL])]
+        if unasked and not run.horizon and sum(self._inputs().values()) > DECISIVE:
+            note = f"That depends on {listed(self._inputs())}. {GIVING_INPUTS}"
+            yield section("What comes next", note)
+            return
         forecasts, content = next_steps(run, unasked, steps), []
         for number in are_named:
             rows = recent.of(number)
@@ -157,13 +166,15 @@ class _Page:
         if not is_unasked:
             return "Forecasts for the last rows, which have no target yet."
         note = f"Forecasts for the next {step_in_words(self.clock, steps)}."
-        shares = self.summary["relevance"].items()
-        if needed := [n for n, s in shares if s > NEEDED and n not in (run.time, *run.series)]:
-            note += (
-                f" They do not know {listed(needed)}, and the interval does not allow for that."
-                " To give those, add rows with a blank target."
-            )
+        if needed := self._inputs():
+            note += f" They do not know {listed(needed)}, nor allow for that. {GIVING_INPUTS}"
         return note
+
+    def _inputs(self) -> dict[str, float]:
+        """The columns that matter, and whose coming values are unknown."""
+        known = *time_columns(self.run.model), *self.run.series
+        shares = self.summary["relevance"].items()
+        return {name: share for name, share in shares if share > NEEDED and name not in known}
 
     def _forecast_table(self, rows: Floats) -> Element:
         times = self._times(rows) if self._is_timed(rows[:, TIME]) else None
