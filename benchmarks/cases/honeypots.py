@@ -13,9 +13,9 @@ from pathlib import Path
 
 from benchmarks.harness import Comparison, Side, best
 
-SESSIONS = 50_000
+SESSIONS = 30_000
 OUTPUTS = "predictions", "alerts", "report"
-DETAILS = {"username", "password", "hassh", "value", "input", "url", "dst_ip", "dst_port", "data"}
+NO_SIGNS = {"eventid", "timestamp", "session", "message"}
 PEAK = """
 import resource, sys, nexting.cli
 assert nexting.cli.run(sys.argv[1:]) == 0
@@ -24,13 +24,14 @@ print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
 
 
 @contextmanager
-def generated_log(sessions: int, distinct: bool = False) -> Iterator[Path]:
+def generated_log(sessions: int, distinct: bool = False, new_names: bool = False) -> Iterator[Path]:
     from nexting.events.generated import generate
 
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "cowrie.json")
         with path.open("wb") as file:
-            file.writelines(generate(sessions, distinct=distinct))
+            for k, line in enumerate(generate(sessions, distinct=distinct)):
+                file.write(b'{"field %d": 1, %s' % (k, line[1:]) if new_names else line)
         yield path
 
 
@@ -53,7 +54,7 @@ def river(distinct: bool, later: bool) -> float:
 
 
 def with_river(log: Path, later: bool) -> None:
-    """The same features, as one-hot keys. It checks, bounds, scores and writes nothing."""
+    """Every field and the address's past, one-hot. It checks, bounds, scores and writes nothing."""
     from river.linear_model import LogisticRegression
 
     first, second, sessions, visitors = LogisticRegression(), LogisticRegression(), {}, {}
@@ -86,6 +87,11 @@ def with_river(log: Path, later: bool) -> None:
             session.previous = kind
 
 
+def fields(event: dict) -> dict:
+    kind = event["eventid"]
+    return {f"{kind}{name}={value}": 1.0 for name, value in event.items() if name not in NO_SIGNS}
+
+
 class Past:
     visits, time, endings, tried = 0, 0.0, (None,), (None, (None, None))
 
@@ -105,21 +111,20 @@ class Session:
             *(pause, last, (pause, last), past.tried, *crossed),
             *((self.banner, value) for value in crossed),
         )
-        return {f"{i}={value}": 1.0 for i, value in enumerate(values)}
+        return {f"{i}={value}": 1.0 for i, value in enumerate(values)} | fields(self.connect)
 
     def state(self, event: dict) -> dict:
         kind, place = event["eventid"], len(self.steps)
-        own = [value for name, value in event.items() if name in DETAILS]
-        values = "", self.previous, place, self.banner, (self.banner, place), event["src_ip"], own
-        x = {f"{kind}{i}={value}": 1.0 for i, value in enumerate((*values, *own))}
+        values = "", self.previous, place, self.banner, (self.banner, place), self.past.endings[-1]
+        x = {f"{kind}{i}={value}": 1.0 for i, value in enumerate(values)} | fields(event)
         x["risk"] = x[kind] = math.log(self.risk / (1 - self.risk)) / 2
         return x
 
 
-def peak_memory(sessions: int) -> float:
+def peak_memory(sessions: int, new_names: bool = False) -> float:
     """Megabytes, with the compiled code already cached."""
     for count in 100, sessions:
-        with generated_log(count, distinct=True) as log:
+        with generated_log(count, True, new_names) as log:
             command = [sys.executable, "-c", PEAK, "cowrie", str(log), *flags(log, OUTPUTS)]
             done = subprocess.run(command, capture_output=True, text=True, check=True)
     return float(done.stdout.splitlines()[-1])
@@ -131,13 +136,21 @@ def against_river(work: str, distinct=False, outputs=(), later=True, target=None
 
 
 COMPARISONS = [
-    against_river("An event, for the summary alone", target=3),
-    against_river("An event, with --predictions", outputs=("predictions",), target=3),
-    against_river("An event, every address new", distinct=True, target=3),
+    against_river("An event, for the summary alone", target=2),
+    against_river("An event, with --predictions", outputs=("predictions",), target=2),
+    against_river("An event, every address new", distinct=True, target=2),
     against_river("An event, writing predictions, alerts and the report", outputs=OUTPUTS),
     against_river("An event, the peer making first predictions only", later=False),
     *(
         Comparison(f"Peak memory, {n:,} distinct addresses", Side(peak_memory, (n,)), unit="MB")
         for n in (100_000, 1_000_000)
+    ),
+    *(
+        Comparison(
+            f"Peak memory, {n:,} sessions of new field names",
+            Side(peak_memory, (n, True)),
+            unit="MB",
+        )
+        for n in (30_000, 300_000)
     ),
 ]

@@ -22,7 +22,7 @@ def trained():
 
 
 def asked(predictions):
-    return [(session, kind) for kind, _, _, session, _ in predictions.events.shown]
+    return list(zip(predictions.events.shown(3), predictions.events.shown(0), strict=True))
 
 
 def labels(analyst):

@@ -38,7 +38,7 @@ def test_any_object_is_read_whole_and_refused_if_torn(sensor, others, compact):
         {"separators": ",:", "ensure_ascii": False} if compact else {"separators": (" , ", " : ")}
     )
     text = json.dumps(fields, **style).encode()
-    assert parse(text).shown[0, [0, 2]].tolist() == ["login.failed", sensor]
+    assert parse(text).all_shown(0)[:3] == ["login.failed", "240.0.0.1", sensor]
     for sequel in b"", text:  # cut off, or run together with the next line
         torn = parse(b"".join(text[:size] + sequel + b"\n" for size in range(1, len(text))))
         assert torn.records["flags"].tolist() == [MALFORMED] * (len(text) - 1)
@@ -49,7 +49,7 @@ def test_any_object_is_read_whole_and_refused_if_torn(sensor, others, compact):
 def test_junk_keeps_to_its_line(pieces):
     junk = b"".join(pieces) + b"\n"
     events = parse(junk + line("login.failed", 0))
-    assert events.shown[:, 0].tolist() == [""] * junk.count(b"\n") + ["login.failed"]
+    assert events.shown(0) == [""] * junk.count(b"\n") + ["login.failed"]
 
 
 @seeded
@@ -84,7 +84,7 @@ def test_a_field_of_any_name_is_a_detail():
 
 def test_nested_fields_are_named_by_their_path():
     nested = {"a": {"b": True, "c": None, "d": ["x", 2]}, "e": [{"f": 1.50}]}
-    assert parse(line("client.var", 0, **nested)).rows[0].items() >= {
+    assert parse(line("client.var", 0, **nested)).row(0).items() >= {
         ("a.b", "true"),
         ("a.d", "x, 2"),
         ("e.0.f", "1.5"),
@@ -129,4 +129,4 @@ def test_addresses_are_grouped_into_blocks(addresses):
     for field, alike in ("code", 2), ("subnet", 3), ("network", 4):
         assert (cells[field] == cells[field][0]).tolist() == [k < alike for k in range(5)]
     events = parse(b"".join(line("session.connect", 0, src_ip=text) for text in addresses[:2]))
-    assert len({*events.records["address"]}) == len({*events.shown[:, 1]}) == 1
+    assert len({*events.records["address"]}) == len({*events.shown(1)}) == 1

@@ -32,11 +32,14 @@ def outputs(tmp_path, capsys, monkeypatch):
         lines += [line(kind, k, **bad, **own) for kind, own in script[: 5 + k % 2]]
         if k < 55:  # the rest are open when the state is saved
             lines.append(line("session.closed", k, **bad))
-    paths = {name: tmp_path / name for name in ("predictions", "alerts", "report", "state")}
+    paths = {
+        name: tmp_path / name for name in ("predictions", "alerts", "report", "state", "watch-list")
+    }
     flags = [f"--{name}={path}" for name, path in paths.items()]
     log = str(write(tmp_path / "log", lines))
-    assert run(["cowrie", log, *flags, "--outcome=transfer", "--threshold=0.2"]) == 0
-    assert run(["cowrie", log, "--json"]) == 0
+    flags += ["--outcome=transfer", "--threshold=0.2", "--every-alert"]
+    assert run(["cowrie", log, *flags]) == 0
+    assert run(["cowrie", log, "--json", "--alerts=-"]) == 0
     assert run(["inspect", str(paths["state"])]) == 0
     terminal = "".join(capsys.readouterr()).encode()
     return {"terminal": terminal} | {name: path.read_bytes() for name, path in paths.items()}
@@ -54,7 +57,7 @@ def test_no_password_is_put_out_or_saved(outputs):
 
 
 def test_an_attackers_text_stays_text(outputs):
-    for name in "terminal", "predictions", "alerts", "report":
+    for name in "terminal", "predictions", "alerts", "report", "watch-list":
         assert not set(outputs[name]) & {0, 7, 27}, name
     assert b"<script" not in outputs["report"]
     alerts = [json.loads(text) for text in outputs["alerts"].splitlines()]

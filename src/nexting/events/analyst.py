@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nexting.compiler.sparse import Floats, Indices
-from nexting.events.alerts import Alert, Alerts, BatchAlerts
+from nexting.events.alerting import BatchAlerts
+from nexting.events.alerts import Alert, Alerts
 from nexting.events.cells import KEYLESS, MALFORMED, SKIPPED
 from nexting.events.other_rule import OtherRule
 from nexting.events.profile import Profile
@@ -35,6 +36,8 @@ class Predictions(NamedTuple):
 class Analyst(Saveable):
     """Predicts which sessions will escalate. No result depends on how the events are batched."""
 
+    transient = "_known", "_wording"
+
     def __init__(self, profile: Profile, rule: Any = None, threshold: float = 0.5) -> None:
         self.profile, self.rule, self.threshold = profile, rule, threshold
         self.tracker = Tracker(profile.within, profile.lateness)
@@ -54,16 +57,22 @@ class Analyst(Saveable):
 
     @property
     def wording(self) -> Wording:
-        return Wording(self.profile, self.names, self.tracker.maker)
+        """Kept for as long as the names that it has put together hold."""
+        known = self.profile, len(self.names.fields), self.tracker.maker.client_field
+        if vars(self).get("_known") != known:
+            self._known, self._wording = (
+                known,
+                Wording(self.profile, self.names, self.tracker.maker),
+            )
+        return self._wording
 
     def learn(self, events: Events) -> Predictions:
         flags, tracker = events.records["flags"], self.tracker
         self.malformed += int(np.count_nonzero(flags & MALFORMED))
         self.keyless += int(np.count_nonzero(flags & (MALFORMED | KEYLESS) == KEYLESS))
         events = events[np.flatnonzero(flags & SKIPPED == 0)] if np.any(flags & SKIPPED) else events
-        self.names.add(events.names, events.records["kind"], events.shown[:, 0])
-        wording = self.wording
-        changes = self._follow(events, wording)
+        self.names.add(events)
+        changes, wording = self._follow(events), self.wording
         work = tracker.work()
         if self.other_rule:
             self.other_rule.predict(work, self.profile.within > 0)
@@ -87,13 +96,13 @@ class Analyst(Saveable):
         shares = _shares(self.wording.gains())
         return self.inherited.relevance(shares) if self.inherited else shares
 
-    def _follow(self, events: Events, wording: Wording) -> list[tuple[int, Alert]]:
-        """Returns the changes of tactics, each with the event before which it was seen."""
+    def _follow(self, events: Events) -> dict[int, Alert]:
+        """Returns the changes of tactics, by the event before which each was seen."""
         records = np.ascontiguousarray(events.records)
-        ids, e, changes = self.tracker.make_room(records), 0, []
+        ids, e, changes = self.tracker.make_room(records), 0, {}
         while (e := follow(self.tracker, records, ids, events.cells, events.text, e)) < len(ids):
-            if change := self._look(wording):
-                changes.append((e, change))
+            if change := self._look(self.wording):
+                changes[e] = change
         return changes
 
     def _look(self, wording: Wording) -> Alert | None:

@@ -2,7 +2,6 @@
 
 import math
 import socket
-from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -44,32 +43,46 @@ CELL = np.dtype(
 def read_cells(values: list[str]) -> tuple[Any, Text]:
     """The cells, as yet without their fields, and the text that they lie in.
 
-    Each IPv6 address among the values is given its one proper spelling.
+    There, each IPv6 address has its one proper spelling. A value that is no text is a TypeError.
     """
-    joined = SEPARATOR.join(values)
-    if joined.count(SEPARATOR) >= len(values):
-        joined = SEPARATOR.join(value.replace(SEPARATOR, "\ufffd") for value in values)
-    text = np.frombuffer((joined + SEPARATOR).encode(errors="replace"), np.uint8)
-    cells = np.zeros(len(values), CELL)
-    _read(text, cells)
-    if (places := np.flatnonzero(cells["spells"] == MAYBE_IPV6)).size:
-        cells["spells"][places] = TEXT
-        found = {at: ip for at in places.tolist() if (ip := _packed(values[at]))}
-        if found:
-            texts = [part for ip in found.values() for part in _groups(ip)]
-            codes, at = codes_of(texts).reshape(-1, 3), list(found)
-            cells["code"][at], cells["spells"][at] = codes[:, 0], IP
-            cells["subnet"][at], cells["network"][at] = codes[:, 1:].T
-            for place, address in zip(at, texts[::3], strict=True):
-                values[place] = address
+    cells, text = _cells_of(values)
+    places = np.flatnonzero(cells["spells"] == MAYBE_IPV6).tolist()
+    if found := {at: _groups(ip) for at in places if (ip := _packed(values[at]))}:
+        cells, text = _cells_of([found[at][0] if at in found else v for at, v in enumerate(values)])
+        at, blocks = list(found), _cells_of([b for each in found.values() for b in each[1:]])[0]
+        cells["subnet"][at], cells["network"][at] = blocks["code"].reshape(-1, 2).T
+        cells["spells"][at] = IP
+    cells["spells"][[at for at in places if at not in found]] = TEXT
     return cells, text
 
 
-def codes_of(values: Sequence[str]) -> Any:
-    text = (SEPARATOR.join(values) + SEPARATOR).encode(errors="replace")
+def _cells_of(values: list[str]) -> tuple[Any, Text]:
+    text = np.frombuffer(SEPARATOR.join([*values, ""]).encode(errors="replace"), np.uint8)
     cells = np.zeros(len(values), CELL)
-    _read(np.frombuffer(text, np.uint8), cells)
-    return cells["code"]
+    if _read(text, cells) < len(text):
+        return _cells_of([value.replace(SEPARATOR, "\ufffd") for value in values])
+    return cells, text
+
+
+def joined_texts(text: Text, spans: Any) -> str:
+    """The text from each start to its stop, and after each a `SEPARATOR`."""
+    spans = np.ascontiguousarray(spans, np.int64)
+    joined = np.zeros(int(np.sum(spans[:, 1] - spans[:, 0])) + len(spans), np.uint8)
+    _gather(text, spans, joined)
+    return joined.tobytes().decode(errors="replace")
+
+
+def texts_of(text: Text, spans: Any) -> list[str]:
+    return joined_texts(text, spans).split(SEPARATOR)[:-1]
+
+
+@kernel
+def _gather(text: Text, spans: Any, joined: Text) -> None:
+    size = 0
+    for i in range(len(spans)):
+        for at in range(spans[i, 0], spans[i, 1]):
+            joined[size], size = text[at], size + 1
+        size += 1
 
 
 def _packed(text: str) -> bytes | None:
@@ -110,7 +123,8 @@ def digest_of(field: int, code: int) -> int:
 
 
 @kernel
-def _read(text: Text, cells: Any) -> None:
+def _read(text: Text, cells: Any) -> int:
+    """Returns how much of the text they take."""
     at = 0
     for cell in cells:
         start, code, dots, colons, digits, letters = at, 0, 0, 0, 0, 0
@@ -134,6 +148,7 @@ def _read(text: Text, cells: Any) -> None:
         elif digits and digits >= size - 4:
             cell["number"] = _number(text, start)
             cell["spells"] = NUMBER if math.isfinite(cell["number"]) else TEXT
+    return at
 
 
 @inline

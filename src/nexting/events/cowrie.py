@@ -129,8 +129,9 @@ class Cowrie(Profile):
         flags: Indices = block.mapped("eventid", self._flags_of)
         if self.escalation == "transfer":
             downloads = block.mapped("eventid", f"{PREFIX}session.file_download".__eq__)
-            for e in np.flatnonzero(downloads):
-                flags[e] &= ~0 if _was_fetched(block.rows[e]) else ~OUTCOME
+            at = np.flatnonzero(downloads)
+            urls, paths = (block.texts(block.places(name)[at]) for name in ("url", "destfile"))
+            flags[at[[not fetched for fetched in map(_was_fetched, urls, paths)]]] &= ~OUTCOME
         if self.within:
             return flags & ~(ENDS | HOLDS) | OPENS
         # Telnet has no banner to wait for.
@@ -143,8 +144,10 @@ class Cowrie(Profile):
         flags = FLAGS.get(kind, 0 if kind in WORDS else HOLDS if kind else MALFORMED)
         return flags | OUTCOME * (kind in OUTCOMES[self.escalation][1])
 
-    def kinds(self, block: Block) -> Any:
-        return block.mapped("eventid", lambda eventid: eventid.removeprefix(PREFIX), object)
+    def kinds(self, block: Block) -> Indices:
+        spans = block.spans(block.places("eventid"))
+        spans[:, 0] += block.mapped("eventid", lambda text: len(PREFIX) * text.startswith(PREFIX))
+        return spans
 
     def in_words(self, kind: str) -> str:
         return WORDS.get(kind, kind)
@@ -156,10 +159,9 @@ class Cowrie(Profile):
         )
 
 
-def _was_fetched(event: dict[str, str]) -> bool:
+def _was_fetched(url: str, path: str) -> bool:
     """Cowrie also logs as downloads the files that `echo hi > a` writes, and captured input.
 
     Those have no `url`, or in older releases the file's path or "stdin" in its place.
     """
-    url = event.get("url", "")
-    return url != event.get("destfile") and not re.fullmatch(r"|stdin|/.*", url, re.DOTALL)
+    return url != path and not re.fullmatch(r"|stdin|/.*", url, re.DOTALL)

@@ -23,6 +23,7 @@ MOST_SIGNS, MOST_VALUES = 1 << 13, 1 << 18
 FEATURES = 2
 SURE = 12.0  # log odds
 NO_OWNER = -1
+NEW_VALUE = 4  # outweighs so many quick returns of old values, as a mark of a clock
 
 
 # `find` forgets those that were met least lately and least often.
@@ -37,9 +38,8 @@ SIGN = np.dtype(
         *fields("f8", "rate recent_rate"),  # of the outcome, if this is a context's bias
         *fields("i8", "field form"),
         ("example", "i8"),  # the last that had it
-        *fields(
-            "i8", "last changes"
-        ),  # its last value; how often it changed, or -1 once one recurs
+        ("last", "i8"),  # value
+        ("changes", "i8"),  # grows with each new value, and is -1 for good once values recur
     ]
 )
 VALUE = np.dtype(
@@ -58,30 +58,37 @@ class Evidence(WithTables):
     """An example's first term is its context: the bias, and the weight of the last prediction."""
 
     labels: int
-    pseudo_count: float = 0.033  # of examples at the base rate, that each value starts with
+    # A value's counts:
+    pseudo_count: float = 0.1  # of examples at the base rate, that it starts with
     least_count: float = 0.001  # of either outcome
-    shrinkage: float = 0.1
-    forgetting: float = 0.02  # of a value's counts, for an error of 1
-    error_decay: float = 0.014
-    error_prior: float = 0.0033  # a curvature
-    first_rate: float = 0.1
+    forgetting: float = 0.06  # for an error of 1, so that a value that misleads soon starts afresh
+    error_decay: float = 0.005
+    error_prior: float = 0.03  # a curvature
+    # The weights' priors:
+    first_rate: float = 0.3
     evidence_weight: float = 0.047
-    evidence_variance: float = 0.0137
+    evidence_variance: float = 0.014
     error_weight: float = 0.005
-    error_variance: float = 0.0077
+    error_variance: float = 0.004
     bias_variance: float = 0.03
-    carry_variance: float = 0.03
-    drift: float = 1.5e-4  # of a variance, as a share of its first, for an error of 1
+    carry_variance: float = 0.27
+    weak: float = 0.3  # scales those of a sign that seldom tells
+    weak_shrinkage: float = 1.0  # the count at which its value's evidence is halved
+    # Their steps:
+    drift: float = 4.5e-4  # of a variance, as a share of its first, for an error of 1
     bias_drift: float = 1.3e-3
-    growth: float = 10.0  # of a step with the weight of evidence, so that one sign can take over
-    moderation: float = 0.43
+    growth: float = 100.0  # of a variance with its sign's squared weight, so one sign can take over
+    most_growth: float = 80.0
+    moderation: float = 0.3
     least_curvature: float = 0.007
-    weak: float = 0.1  # the prior of a sign that seldom tells
-    later: float = 1.0  # scales the prior where there is a last prediction to go by
+    crowding: float = 0.3  # how far examples that wait for the same outcome are one and the same
     signs: Any = array("most_signs", dtype=SIGN)
     values: Any = array("most_values", dtype=VALUE)
 
-    def __init__(self) -> None:
+    def __init__(self, is_within: bool = False) -> None:
+        if is_within:  # a burst of events has one label, and their signs say much the same
+            self.crowding, self.evidence_weight, self.moderation = 3.0, 0.01, 0.5
+            self.most_growth = 15.0
         self.most_signs, self.most_values = MOST_SIGNS, MOST_VALUES
         self.allocate()
 
@@ -100,6 +107,10 @@ class Evidence(WithTables):
         return place
 
     @inline
+    def growth_of(self, weight: float) -> float:
+        return min(1 + self.growth * weight**2, self.most_growth)
+
+    @inline
     def count_of(self, sign: int, value: int) -> float:
         place = find(self.values, hashed(self.signs[sign]["key"], value))
         return float(self.values[place]["count"]) if place >= 0 else 0.0
@@ -113,7 +124,7 @@ def logit(p: float) -> float:
 @inline
 def is_clock(sign: Any) -> bool:
     """Values that never come back, such as ids, counters and dates, can only tell the time."""
-    return bool(sign["changes"] >= 3)
+    return bool(sign["changes"] >= 3 * NEW_VALUE)
 
 
 @kernel
@@ -147,7 +158,8 @@ def predict(model: Evidence, terms: Any, session: int, before: float) -> tuple[f
             value = model.values[place]
             count, positives = value["count"], value["positives"]
             odds = (positives + yes) / (max(count - positives, 0.0) + no)
-            x[0] = (math.log(odds) - offset) * count / (count + model.shrinkage)
+            doubt = model.weak_shrinkage if sign["prior"] < 1 else 0.0
+            x[0] = (math.log(odds) - offset) * count / (count + doubt)
             x[1] = value["error"] / (value["curvature"] + model.error_prior)
         term["part"] = sign["weights"][0] * x[0] + sign["weights"][1] * x[1]
     return _risk(model, terms, offset)[0], rate
@@ -161,18 +173,20 @@ def _risk(model: Evidence, terms: Any, offset: float) -> tuple[float, float, flo
         sign, x = model.signs[terms[i]["sign"]], terms[i]["x"]
         w, variances = sign["weights"], sign["variances"]
         z += w[0] * x[0] + w[1] * x[1]
-        growth = 1 + model.growth * w[0] if i else 1.0
+        growth = model.growth_of(w[0]) if i else 1.0
         variance += growth * (variances[0] * x[0] * x[0] + variances[1] * x[1] * x[1])
     tempering = 1 / math.sqrt(1 + model.moderation * variance)
     return 1 / (1 + math.exp(-min(max(z * tempering, -SURE), SURE))), variance, tempering
 
 
 @kernel
-def learn(model: Evidence, terms: Any, rate: float, y: float, session: int, mark: int) -> None:
-    """`rate` is the base rate of the prediction. Examples with one `mark` count a value once."""
+def learn(model: Evidence, terms: Any, example: Any, session: int, mark: int) -> None:
+    """From an example that has its label. Those with one `mark` count a value once."""
+    y, rate, weight = example["label"], example["base_rate"], example["weight"]
     risk, variance, tempering = _risk(model, terms, logit(rate))
     error = y - risk
     curvature = max(risk * (1 - risk), model.least_curvature * abs(error))
+    error, curvature = weight * error, weight * curvature
     step = tempering / (1 + curvature * tempering**2 * variance)
     context, carried = model.signs[terms[0]["sign"]], terms[0]["x"][1]
     # What a sign is credited with: only what neither the last prediction nor the times foretold.
@@ -182,7 +196,7 @@ def learn(model: Evidence, terms: Any, rate: float, y: float, session: int, mark
         term = terms[i]
         sign, x = model.signs[term["sign"]], term["x"]
         w, variances = sign["weights"], sign["variances"]
-        growth = 1 + model.growth * w[0] if i else 1.0
+        growth = model.growth_of(w[0]) if i else 1.0
         for k in range(FEATURES):
             if x[k]:
                 gain = growth * variances[k] * x[k] * step
@@ -195,13 +209,13 @@ def learn(model: Evidence, terms: Any, rate: float, y: float, session: int, mark
                 variances[k] += (
                     drift * error**2 - variances[k] * gain * x[k] * curvature * tempering
                 )
-        sign["count"] += 1
+        sign["count"] += weight
         if i:
-            sign["gain"] += term["part"] * news
+            sign["gain"] += weight * term["part"] * news
             _count(model, term, y, error, curvature, session, mark)
-    context["rate"] += (y - context["rate"]) / min(context["count"] + 2, 20_000)
+    context["rate"] += weight * (y - context["rate"]) / min(context["count"] + 2, 20_000)
     context["rate"] = min(max(context["rate"], 1e-4), 1 - 1e-4)
-    context["recent_rate"] += (y - context["recent_rate"]) / min(context["count"] + 1, 32)
+    context["recent_rate"] += weight * (y - context["recent_rate"]) / min(context["count"] + 1, 32)
 
 
 @inline
@@ -219,8 +233,11 @@ def _count(
     elif value["owner"] != session:
         value["owner"] = NO_OWNER
     if sign["changes"] >= 0 and sign["last"] != term["value"]:
-        recurs = value["owner"] == NO_OWNER and model.labels - value["touched"] > 4
-        sign["changes"] = -1 if recurs else sign["changes"] + 1
+        if value["owner"] != NO_OWNER:
+            sign["changes"] = min(sign["changes"] + NEW_VALUE, 10 * NEW_VALUE)
+        else:  # around its tick, even a clock goes back and forth
+            is_recent = model.labels - value["touched"] <= 4
+            sign["changes"] = sign["changes"] - 1 if is_recent else -1
         sign["last"] = term["value"]
     value["touched"] = model.labels
     if value["mark"] != mark:

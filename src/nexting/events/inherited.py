@@ -121,6 +121,7 @@ class Inherited(Saveable):
                     examples.append((*own, was["began"], was["base_rate"], True))
                 examples[-1] = row, NONE, *examples[-1][2:]
                 session["newest"] = len(examples) - 1
+                session["waiting"] = len(examples) - session["oldest"]
         tracker = analyst.tracker
         tracker.sessions, tracker.waiting = sessions, len(examples)
         tracker.examples = np.zeros(len(examples), EXAMPLE)
@@ -155,10 +156,11 @@ class Inherited(Saveable):
 
     def _predict(self, work: Work, events: Events) -> dict[int, float]:
         """By event, for those that the old models know."""
+        kinds = events.shown(0)
         firsts: dict[int, list[int]] = {}
         laters: dict[int, list[int]] = {}
         for e in np.flatnonzero(work.rows >= 0).tolist():
-            row, session, kind = events.rows[e], work.sessions[work.rows[e]], events.shown[e, 0]
+            row, session, kind = events.row(e), work.sessions[work.rows[e]], kinds[e]
             own = self.open.setdefault(int(session["number"]), {})
             own |= {} if own else _beginning(row)
             if work.asked[e] < 0 or kind not in WORDS:

@@ -25,7 +25,8 @@ from nexting.tables.json_lines import ARRAY_ADVICE, decode, is_json
 from nexting.tables.options import ReadOptions
 from nexting.tables.schema import Schema
 
-MOST_LINES = 1 << 13  # at a time
+MOST_LINES = 1 << 14  # at a time
+CHUNK_BYTES = 1 << 16
 MOST_REVERSED = 500_000  # events
 FEWEST_TO_REVERSE = 8
 FIRST_LINES = 20  # of which one must be a JSON object
@@ -48,7 +49,7 @@ class EventFormat:
         return Events.joined(records)
 
     def _in_file_order(self, source: Source) -> Parsed:
-        if not self.live_name and source.stream.format() == formats.PARQUET:
+        if not self.live_name and _is_table(source):
             yield from self._table(source)
             return
         with closing(source.lines()) as blocks:
@@ -60,7 +61,7 @@ class EventFormat:
                 return
             if first.first_line == 1 and b"".join(first.data[:200].split()).startswith(b'[{"'):
                 raise InputError(f"{first.name} is a JSON array. {ARRAY_ADVICE}")
-            if self.live_name or _holds_json(first):
+            if self.live_name or first.first_line > FIRST_LINES or _holds_json(first):
                 for lines in chain([first], blocks):
                     yield from map(self._json, _bounded(lines)) if lines else [None]
             else:
@@ -83,6 +84,10 @@ class EventFormat:
                 if cells is None:
                     yield None
                     continue
+                last = len(cells.frame) - 1
+                if cells.is_cut and any(row == last for *_, row in cells.faults):
+                    cells = replace(cells, frame=cells.frame[:last])
+                    self.unfinished.add(source.name)
                 for start in range(0, len(cells.frame), MOST_LINES):
                     yield self._rows(cells, start, source)
 
@@ -92,7 +97,7 @@ class EventFormat:
         rows = [
             {k: v for k, v in row.items() if v is not None} for row in frame.iter_rows(named=True)
         ]
-        events = self.reader.read(rows)
+        events = self.reader.read([rows])
         ends = events.cells["start"][events.records["stop"]].astype(np.int64)
 
         def mark(size: int) -> Bookmark | None:
@@ -105,13 +110,23 @@ class EventFormat:
 
 def parse(reader: EventReader, data: bytes) -> Events:
     """An event for each line. A stray byte within a field does not make its line malformed."""
-    lines = data.decode(errors="replace").removesuffix("\n").split("\n") if data else []
-    with suppress(ValueError, RecursionError):
-        rows = decode(f"[{','.join(lines)}]")  # twice as quick as line by line
-        if len(rows) == len(lines) and set(map(type, rows)) <= {dict}:
-            return reader.read(rows)
-    blank = [e for e, line in enumerate(lines) if not line.strip()]
-    return reader.read(list(map(_row, lines)), blank)
+    blank: list[int] = []
+    return reader.read(_chunks(data, blank), blank)
+
+
+def _chunks(data: bytes, blank: list[int]) -> Iterator[list[Row]]:
+    start = count = 0
+    while start < len(data):
+        stop = data.find(b"\n", start + CHUNK_BYTES) + 1 or len(data)
+        lines = data[start:stop].decode(errors="replace").removesuffix("\n").split("\n")
+        rows = []
+        with suppress(ValueError, RecursionError):
+            rows = decode(f"[{','.join(lines)}]")  # twice as quick as line by line
+        if len(rows) != len(lines) or set(map(type, rows)) != {dict}:
+            rows = list(map(_row, lines))
+            blank += (count + k for k, line in enumerate(lines) if not line.strip())
+        yield rows
+        start, count = stop, count + len(lines)
 
 
 def _row(line: str) -> Row:
@@ -119,6 +134,17 @@ def _row(line: str) -> Row:
         if isinstance(row := decode(line.lstrip("\ufeff")), dict):
             return row
     return {}
+
+
+def _is_table(source: Source) -> bool:
+    """As far as can be told without reading on: a pipe or an empty file must be waited for."""
+    if not source.stream.is_file:
+        return False
+    if source.stream.format() == formats.PARQUET:
+        return True
+    with closing(source.first_lines()) as blocks:
+        first = next((lines for lines in blocks if lines and lines.data.strip()), None)
+    return bool(first and not _holds_json(first))
 
 
 def _holds_json(lines: Lines) -> bool:

@@ -38,7 +38,7 @@ SECONDS |= {"h": 3600, "hr": 3600, "hour": 3600, "d": 86_400, "day": 86_400}
 USUAL_NAMES = {
     ADDRESS: r"(.*\.)?(src|source|orig|client|remote|peer)[._ ]?(ip|h|host|addr|address)?"
     r"|ip|ip[._ ]?addr(ess)?|addr(ess)?",
-    CLIENT: r".*(user.?agent|remoteversion|client.?(software_)?version|banner)|client",
+    CLIENT: r".*(user.?agent|remoteversion|software_version|banner)|(client.?)?version|client",
     USERNAME: r"(.*\.)?(user(.?name)?|login)",
     PASSWORD: r".*pass(word|wd|phrase)|(.*\.)?(pass|pwd|pin)",
     COMMAND: r"(.*\.)?(input|cmd|cmdline|command(.?line)?)",
@@ -154,9 +154,9 @@ class Profile(Settings):
                 flags |= flag * block.mapped(match.field, match.fits)
         return np.asarray(flags)
 
-    def kinds(self, block: "Block") -> Any:
-        """Each event's kind, as it may be shown."""
-        return block.column(self.kind) if self.is_shown(self.kind) else ""
+    def kinds(self, block: "Block") -> Indices:
+        """The span of each event's kind, as far as it may be shown."""
+        return block.spans(block.places(self.kind)) * self.is_shown(self.kind)
 
     def in_words(self, kind: str) -> str:
         return f"{self.kind} {kind}" if kind else "a later event"

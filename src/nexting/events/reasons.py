@@ -5,9 +5,11 @@ from heapq import nlargest
 from itertools import pairwise
 from typing import Any
 
+import numpy as np
+
 from nexting.events.cells import DIGEST
 from nexting.events.evidence import logit
-from nexting.events.signs import DERIVED, FIRST, LAST, NAMES, PRESENT
+from nexting.events.signs import DERIVED, DIGESTS, FIRST, LAST, NAMES, PRESENT
 from nexting.events.tracker import NONE, Work
 from nexting.events.wording import Wording
 
@@ -45,15 +47,17 @@ def reasons(work: Work, at: int, wording: Wording) -> list[str]:
 def _signs(work: Work, example: Any, wording: Wording) -> list[Reason]:
     """A field's signs are one reason, worded by the strongest. So are a client's crosses."""
     terms = work.terms[example["start"] + 1 : example["stop"]]
+    terms = terms[np.abs(terms["part"]) > LEAST_REASON / 10]
     is_new = work.sessions[example["session"]]["visit"] == 1 and example["asks"] == FIRST
     client = wording.parts_of(0, DERIVED)[0]
     sums: dict[str, float] = {}
     leading: dict[str, tuple[float, int, int]] = {}
-    forms = wording.signs[terms["sign"]][["field", "form"]].tolist()
-    for (field, form), (sign, value, part) in zip(
-        forms, terms[["sign", "value", "part"]].tolist(), strict=True
-    ):
+    columns = [wording.signs[name][terms["sign"]] for name in ("field", "form")]
+    columns += [terms[name] for name in ("sign", "value", "part")]
+    for field, form, sign, value, part in zip(*(c.tolist() for c in columns), strict=True):
         names = wording.parts_of(field, form)
+        if DIGESTS.intersection(names):
+            continue
         is_past = form == LAST or (form == DERIVED and NAMES[field % 256] not in PRESENT)
         name = client if client in names else NEWCOMER if is_new and is_past else " ".join(names)
         sums[name] = sums.get(name, 0.0) + part

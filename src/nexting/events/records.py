@@ -1,7 +1,6 @@
 """Rows of any fields, as the arrays that the compiled loop reads. A field may hold anything."""
 
-import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
@@ -14,6 +13,7 @@ from nexting.compiler.sparse import Indices
 from nexting.events.cells import (
     ADDRESS,
     BLANK,
+    CELL,
     CLIENT,
     COMMAND,
     DATE,
@@ -30,8 +30,10 @@ from nexting.events.cells import (
     USERNAME,
     Text,
     digest_of,
+    joined_texts,
     paired,
     read_cells,
+    texts_of,
 )
 from nexting.events.profile import Profile
 from nexting.events.times import Times
@@ -43,6 +45,7 @@ Row = dict[str, Any]
 MOST_ITEMS = 8  # of a list of objects
 MOST_REMEMBERED = 100_000  # names, over all the sets of them that are cached
 ABSENT = -1
+LONGEST_LABEL = 64  # bytes
 
 EVENT = np.dtype(
     [
@@ -59,8 +62,7 @@ class Events:
     """Indexing chooses events, and leaves their cells where they are."""
 
     records: Any  # of `EVENT`
-    shown: Any  # for each event: its kind, its address and the profile's labels, as text
-    rows: Any  # as they were read
+    spans: Any  # in the text, of each event's kind, its address and the profile's labels
     cells: Any
     text: Text
     names: dict[int, str]  # of the fields
@@ -69,9 +71,19 @@ class Events:
         return len(self.records)
 
     def __getitem__(self, which: Any) -> "Events":
-        return replace(
-            self, records=self.records[which], shown=self.shown[which], rows=self.rows[which]
-        )
+        return replace(self, records=self.records[which], spans=self.spans[which])
+
+    def shown(self, column: int, which: Any = slice(None)) -> list[str]:
+        """The events' kinds, their addresses, or from 2 on one of their labels."""
+        return texts_of(self.text, self.spans[which, column])
+
+    def all_shown(self, e: int) -> list[str]:
+        return texts_of(self.text, self.spans[e])
+
+    def row(self, e: int) -> Row:
+        cells = self.cells[self.records["start"][e] : self.records["stop"][e]]
+        names = map(self.names.__getitem__, cells["field"].tolist())
+        return dict(zip(names, texts_of(self.text, _spans(cells)), strict=True))
 
     @classmethod
     def joined(cls, parts: Sequence["Events"]) -> "Events":
@@ -87,11 +99,12 @@ class Events:
             for end in "start", "stop":
                 records[end] += cell_count - first
                 cells[end] += text_size - start
-            pieces.append((records, part.shown, part.rows, cells, part.text[start:stop]))
+            spans = part.spans + (text_size - start)
+            pieces.append((records, spans, cells, part.text[start:stop]))
             cell_count, text_size = cell_count + len(cells), text_size + stop - start
             names |= part.names
-        records, shown, rows, cells, text = map(np.concatenate, zip(*pieces, strict=True))
-        return cls(records, shown, rows, cells, text, names)
+        records, spans, cells, text = map(np.concatenate, zip(*pieces, strict=True))
+        return cls(records, spans, cells, text, names)
 
 
 def field_code(name: str) -> int:
@@ -101,29 +114,37 @@ def field_code(name: str) -> int:
 class Block:
     """Some rows, with their fields at hand as columns."""
 
-    def __init__(self, rows: list[Row], layouts: "_Layouts") -> None:
-        for e, row in enumerate(rows):
+    def __init__(self, chunks: Iterable[list[Row]], layouts: "_Layouts") -> None:
+        """Each chunk is let go before the next is made, so that its objects stay in the cache."""
+        parts, size = [], 0
+        packed: list[bytes] = []
+        for rows in chunks:
             try:
-                "".join(row.values())
+                cells, text = read_cells(_values(rows))
             except TypeError:
-                rows[e] = dict(_flat("", row, 0))
-        self.rows, shapes = rows, list(map(tuple, rows))
-        packed = list(map(layouts.__getitem__, shapes))
+                cells, text = read_cells(_values(rows := list(map(_flattened, rows))))
+            packed += map(layouts.__getitem__, map(tuple, rows))
+            cells["start"] += size
+            cells["stop"] += size
+            parts.append((cells, text))
+            size += len(text)
+        parts.append(read_cells([""]))  # which stands for a field that an event lacks
+        parts[-1][0][["start", "stop"]] = size, size
+        # As bytes, since NumPy copies records field by field.
+        self.cells = np.concatenate([cells.view(np.uint8) for cells, _ in parts]).view(CELL)
+        self.text = np.concatenate([text for _, text in parts])
         fields = np.frombuffer(b"".join([*packed, bytes(FIELD.itemsize)]), FIELD)
-        self.names = {code: name for shape in set(shapes) for code, name in layouts.names[shape]}
-        # One more cell, with no text, stands for a field that an event lacks.
-        values = [*chain.from_iterable(map(dict.values, rows)), ""]
-        self.cells, self.text = read_cells(values)
+        self.names = dict(chain.from_iterable(layouts.names[each] for each in set(packed)))
         self.cells["field"], self.cells["roles"] = fields["field"], fields["roles"]
         self.fields, self.roles = fields["field"].copy(), fields["roles"].copy()
-        self.values = np.fromiter(values, object, len(values))
-        self.sizes = np.fromiter(map(len, rows), np.int64, len(rows))
-        self.owners = np.repeat(np.arange(len(rows)), self.sizes)
+        self.sizes = np.fromiter(map(len, packed), np.int64, len(packed)) // FIELD.itemsize
+        self.owners = np.repeat(np.arange(len(packed)), self.sizes)
         self.found: dict[str, Indices] = {}
+        self.distinct: dict[str, tuple[list[str], Indices]] = {}
 
     def first(self, are_wanted: Any) -> Indices:
         """Each event's first cell among these."""
-        places, wanted = np.full(len(self.rows), ABSENT), np.flatnonzero(are_wanted[:-1])[::-1]
+        places, wanted = np.full(len(self.sizes), ABSENT), np.flatnonzero(are_wanted[:-1])[::-1]
         places[self.owners[wanted]] = wanted
         return places
 
@@ -132,17 +153,23 @@ class Block:
             self.found[name] = self.first(self.fields == field_code(name))
         return self.found[name]
 
-    def column(self, name: str) -> Any:
-        return self.values[self.places(name)]
+    def spans(self, places: Indices) -> Indices:
+        return _spans(self.cells.take(places))
+
+    def texts(self, places: Indices) -> list[str]:
+        return texts_of(self.text, self.spans(places))
 
     def has_role(self, roles: int) -> Any:
         return self.first(self.roles & roles) != ABSENT
 
     def mapped(self, name: str, function: Callable[[str], Any], dtype: Any = np.int64) -> Any:
         """A function of a field's text, which is called once for each distinct one."""
-        texts = self.column(name).tolist()
-        results = {text: function(text) for text in set(texts)}
-        return np.fromiter(map(results.__getitem__, texts), dtype, len(texts))
+        if name not in self.distinct:
+            places = self.places(name)
+            _, first, which = np.unique(self.cells["code"][places], True, True)
+            self.distinct[name] = self.texts(places[first]), which
+        texts, which = self.distinct[name]
+        return np.array(list(map(function, texts)), dtype)[which]
 
 
 class _Layouts(dict[tuple[str, ...], bytes]):
@@ -150,7 +177,7 @@ class _Layouts(dict[tuple[str, ...], bytes]):
 
     def __init__(self, profile: Profile) -> None:
         self.profile = profile
-        self.names: dict[tuple[str, ...], list[tuple[int, str]]] = {}
+        self.names: dict[bytes, list[tuple[int, str]]] = {}
         self.fields: dict[str, tuple[int, int]] = {}
         self.size = 0
 
@@ -158,9 +185,10 @@ class _Layouts(dict[tuple[str, ...], bytes]):
         for name in set(shape).difference(self.fields):
             self.fields[name] = field_code(name), self.profile.roles(fold(name))
         fields = [self.fields[name] for name in shape]
-        self.names[shape] = [(code, name) for (code, _), name in zip(fields, shape, strict=True)]
-        self[shape], self.size = np.array(fields, FIELD).tobytes(), self.size + len(shape)
-        return self[shape]
+        self[shape] = packed = np.array(fields, FIELD).tobytes()
+        self.names[packed] = [(code, name) for (code, _), name in zip(fields, shape, strict=True)]
+        self.size += len(shape)
+        return packed
 
 
 class EventReader:
@@ -168,15 +196,17 @@ class EventReader:
         self.profile, self.times = profile, Times(date_format)
         self.layouts = _Layouts(profile)
 
-    def read(self, rows: list[Row], blank: Sequence[int] = ()) -> Events:
+    def read(self, chunks: Iterable[list[Row]], blank: Sequence[int] = ()) -> Events:
         """An empty row is malformed, unless it is one of the `blank` ones."""
         if self.layouts.size > MOST_REMEMBERED:
             self.layouts = _Layouts(self.profile)
-        profile, block = self.profile, Block(rows, self.layouts)
-        records, codes = np.zeros(len(rows), EVENT), block.cells["code"]
+        profile, block = self.profile, Block(chunks, self.layouts)
+        records, codes = np.zeros(len(block.sizes), EVENT), block.cells["code"]
         records["stop"] = np.cumsum(block.sizes)
         records["start"] = records["stop"] - block.sizes
-        records["time"] = self.times.read(block.column(profile.time).tolist())
+        records["time"] = self.times.read(
+            joined_texts(block.text, block.spans(block.places(profile.time)))
+        )
         keys = [codes[block.places(name)] for name in profile.key]
         records["key"] = keys[0]
         for key in keys[1:]:
@@ -190,12 +220,10 @@ class EventReader:
         records["address"] = paired(codes[addresses], 0)
         _summarise(records, block.cells)
 
-        shown = np.empty((len(rows), 2 + len(profile.labels)), object)
-        shown[:, 0] = profile.kinds(block)
-        for i, places in enumerate([addresses, *map(block.places, profile.labels)], 1):
-            shown[:, i] = block.values[places]
-        objects = np.fromiter(block.rows, object, len(rows))
-        return Events(records, shown, objects, block.cells, block.text, block.names)
+        labels = [addresses, *map(block.places, profile.labels)]
+        spans = np.stack([profile.kinds(block), *map(block.spans, labels)], axis=1)
+        spans[..., 1] = np.minimum(spans[..., 1], spans[..., 0] + LONGEST_LABEL)
+        return Events(records, spans, block.cells, block.text, block.names)
 
     def _addresses(self, block: Block) -> Indices:
         """A field that only has an address's usual name must also hold one. It is safe to show."""
@@ -220,7 +248,7 @@ def _summarise(records: Any, cells: Any) -> None:
             roles, digest = cell["roles"], digest_of(cell["field"], cell["code"])
             if roles & IGNORED:
                 continue
-            if roles & CLIENT:
+            if roles & CLIENT and cell["spells"] != NUMBER:
                 event["client"] = paired(cell["code"], 0) if roles & SHOWN else digest
             if roles & USERNAME:
                 event["username"] = digest
@@ -232,19 +260,34 @@ def _summarise(records: Any, cells: Any) -> None:
                 event["details"] = (event["details"] + digest) & DIGEST
 
 
-def _flat(name: str, value: Any, depth: int) -> Iterator[tuple[str, str]]:
+def _spans(cells: Any) -> Indices:
+    return np.stack([cells["start"], cells["stop"]], axis=1, dtype=np.int64)
+
+
+def _values(rows: list[Row]) -> list[str]:
+    return list(chain.from_iterable(map(dict.values, rows)))
+
+
+def _flattened(row: Row) -> Row:
+    try:
+        "".join(row.values())
+    except TypeError:
+        flat: Row = {}
+        _add_flat(row, flat, "", 0)
+        return flat
+    return row
+
+
+def _add_flat(values: Any, flat: Row, prefix: str, depth: int) -> None:
     """Nested fields are named as in `http.url`. A list of plain values is one text."""
-    if isinstance(value, str):
-        yield name, value
-    elif isinstance(value, bool):
-        yield name, json.dumps(value)
-    elif isinstance(value, list) and not any(isinstance(item, dict | list) for item in value):
-        yield name, ", ".join(map(str, value))
-    elif value is not None and depth < DEEPEST:
-        items = value.items() if isinstance(value, dict) else enumerate(value[:MOST_ITEMS])
-        for key, inner in items:
-            inner_name = f"{name}.{key}" if depth else str(key)
-            if isinstance(inner, str):
-                yield inner_name, inner
-            else:
-                yield from _flat(inner_name, inner, depth + 1)
+    for key, value in values.items():
+        kind = type(value)
+        if kind is str:
+            flat[prefix + key] = value
+        elif kind is bool:
+            flat[prefix + key] = "true" if value else "false"
+        elif kind is list and {dict, list}.isdisjoint(map(type, value)):
+            flat[prefix + key] = ", ".join(map(str, value))
+        elif value is not None and depth < DEEPEST:
+            inner = value if kind is dict else {str(i): v for i, v in enumerate(value[:MOST_ITEMS])}
+            _add_flat(inner, flat, f"{prefix}{key}.", depth + 1)

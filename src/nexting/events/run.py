@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 
 from nexting.errors import InputError, StateError
-from nexting.events.alerts import LONGEST_LABEL, Alert, label, own_names
+from nexting.events.alerts import Alert, own_names
 from nexting.events.analyst import Analyst, Predictions
 from nexting.events.cowrie import Cowrie
 from nexting.events.generated import generate
@@ -190,18 +190,12 @@ def _table(predictions: Predictions, profile: Profile) -> pl.DataFrame:
     events, is_cowrie = predictions.events, isinstance(profile, Cowrie)
     microseconds = (events.records["time"] * 1e6).round().astype(np.int64)
     labels = own_names(profile.labels, [profile.time, "prediction"])
-    texts = {name: events.shown[:, i] for i, name in enumerate(labels, 2)}
-    texts |= {"event": events.shown[:, 0]} if is_cowrie else {}
+    texts = {name: events.shown(i) for i, name in enumerate(labels, 2)}
+    texts |= {"event": events.shown(0)} if is_cowrie else {}
     return pl.DataFrame(
         [
             pl.Series(profile.time, microseconds).cast(pl.Datetime("us", "UTC")),
-            *(_text_column(column.tolist()).alias(name) for name, column in texts.items()),
+            *(pl.Series(name, column, pl.String) for name, column in texts.items()),
             pl.Series("prediction", predictions.risks),
         ]
     )
-
-
-def _text_column(texts: list[str]) -> pl.Series:
-    if not "".join(texts).isascii():
-        texts = list(map(label, texts))
-    return pl.Series(texts, dtype=pl.String).str.head(LONGEST_LABEL)

@@ -101,6 +101,7 @@ def _pass_time(t: Tracker, time: float) -> None:
     t.recent_times[0], t.recent_times[1] = b, time
     median = max(min(a, b), min(max(a, b), time))
     t.now = median if median < t.now - max(LONGEST_SESSION, t.within) else max(t.now, median)
+    t.started = t.now if t.events <= 3 else min(t.started, t.now)
     places = t.places
     while t.within and places[OLDEST_EXAMPLE] < places[EXAMPLES]:
         example = t.examples[places[OLDEST_EXAMPLE]]
@@ -145,6 +146,7 @@ def _begin(t: Tracker, event: Any, before: int) -> int:
     if before != NONE:
         old = t.sessions[before]
         session["oldest"], session["newest"] = old["oldest"], old["newest"]
+        session["waiting"] = old["waiting"]
         at, old["oldest"], old["newest"] = old["oldest"], NONE, NONE
         while at != NONE:
             t.examples[at]["session"], at = row, t.examples[at]["next"]
@@ -187,7 +189,7 @@ def _ask(t: Tracker, row: int, visitor: Any, event: Any, cells: Any, text: Text)
         return
     kind = WITHIN if t.within else asks or FIRST
     is_later = kind == LATER
-    maker.begin(event["kind"] + 1 if is_later else 0, maker.model.later if is_later else 1.0)
+    maker.begin(event["kind"] + 1 if is_later else 0)
     while asks == FIRST and not t.within and session["oldest"] != NONE:
         held = t.examples[session["oldest"]]
         for term in maker.terms[held["start"] + 1 : held["stop"]]:
@@ -207,7 +209,7 @@ def _ask(t: Tracker, row: int, visitor: Any, event: Any, cells: Any, text: Text)
             maker.model, terms, session["number"] & OWNER_BITS, before if is_later else np.nan
         )
         session["risk"], t.asked[t.event] = example["risk"], at
-        if not is_later:
+        if not (is_later or session["decided"]):
             session["campaign"] = campaign_of(maker, session["client"])
         example["client"], example["campaign"] = session["client"], session["campaign"]
         example["is_early"] = not session["decided"]
@@ -239,7 +241,8 @@ def _wait(t: Tracker, at: int) -> None:
         else:
             t.examples[session["newest"]]["next"] = at
         session["newest"], t.examples[at]["waits"] = at, True
-        t.waiting += 1
+        t.examples[at]["weight"] = 1 / (1 + t.maker.model.crowding * session["waiting"])
+        t.waiting, session["waiting"] = t.waiting + 1, session["waiting"] + 1
 
 
 @spliced
@@ -247,7 +250,7 @@ def _remember(session: Any, visitor: Any, event: Any, cells: Any, was_asked: boo
     flags = event["flags"]
     if was_asked:
         if session["predicted"] and session["ending"] == NO_LOGIN and not flags & ATTEMPT:
-            session["fingerprint"] = paired(session["fingerprint"], event["details"])
+            session["earlier"] = paired(session["earlier"], event["details"])
         session["steps"] += 1
     if flags & (ATTEMPT | BASELINE) and was_asked:
         visitor["earlier_credentials"] = visitor["credentials"]
@@ -310,16 +313,18 @@ def _label_oldest(t: Tracker, row: int, label: float) -> None:
     session["oldest"], example["waits"], example["label"] = example["next"], False, label
     if session["oldest"] == NONE:
         session["newest"] = NONE
-    t.waiting -= 1
+    t.waiting, session["waiting"] = t.waiting - 1, session["waiting"] - 1
     t.waiting_terms -= (example["stop"] - example["start"]) * example["teaches"]
     if example["asks"]:
         _note(t, LABELLED, at)
         t.scored += label == label and (t.within > 0 or example["asks"] == FIRST)
-        if example["teaches"] and label == label:
+        # Until the first no can be known, a yes would teach that every key escalates.
+        is_fair = not (t.within and label and t.now - t.started < t.within)
+        if example["teaches"] and label == label and is_fair:
             period = int(example["time"] // t.within) if t.within else 0
             mark = 2 * paired(session["number"] + 1, period) + int(label)
             terms, owner = t.maker.terms[example["start"] : example["stop"]], session["number"]
-            learn(t.maker.model, terms, example["base_rate"], label, owner & OWNER_BITS, mark)
+            learn(t.maker.model, terms, example, owner & OWNER_BITS, mark)
 
 
 @kernel

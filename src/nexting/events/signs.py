@@ -55,9 +55,10 @@ NAMES = [
     *("last ending", "recent endings", "escalations", "recent escalations"),
     *("time since escalating", "visits since escalating", "open sessions", "last length"),
     *("last user name", "last credentials", "delay", "step", "last event", "events so far"),
-    *("progress", "fingerprint", "details", "event", "outcomes so far"),
+    *("progress", "earlier fields", "all fields", "event", "outcomes so far", "recent events"),
 ]
 PRESENT = "client", "hour", "delay"  # those that an address has on its first visit too
+DIGESTS = {"earlier fields", "all fields"}  # which predict, but would name nothing
 # What each kind of prediction looks at, besides the event's fields. A "?" seldom tells. A tool
 # works through the same script wherever it runs, so its name and its place in the script say
 # together what comes next.
@@ -70,14 +71,15 @@ PLANS = {
         "pause, last ending; exact pause, last ending"
     ),
     "later": (
-        "last event; step; client; client, step; fingerprint; details; delay; last ending; "
-        "progress; client, details"
+        "last event; step; client; client, step; earlier fields; all fields; delay; last ending; "
+        "progress; client, all fields"
     ),
     "within": (
         "client; hour?; visit; pause; age?; escalations; time since escalating; last ending; "
         "recent endings; last credentials; step; event, delay; event, last event; events so far; "
-        "outcomes so far; progress; details; client, step; client, outcomes so far; "
-        "client, events so far; event, time since escalating; event, client"
+        "outcomes so far; progress; all fields; client, step; client, outcomes so far; "
+        "client, events so far; event, time since escalating; event, client; "
+        "event, step; event, recent events; events so far, recent events"
     ),
 }
 FIRST, LATER, WITHIN = range(1, 4)
@@ -100,17 +102,17 @@ class Terms(WithTables):
     count: int
     example: int  # the number of the one being made,
     start: int  # its first term,
-    context: int  # what keeps its signs apart from those of other kinds of example,
-    prior: float  # and what scales their priors
+    context: int  # and what keeps its signs apart from those of other kinds of example
     address_sign: int
+    client_field: int
     model: Evidence
     terms: Any = array("terms", dtype=TERM)
     texts: Any = array("most_texts", dtype=TEXT)  # of values that may be shown
     plan: Any = array("planned", dtype=PLAN)
     derived: Indices = array(len(NAMES), dtype=np.int64, saved=False)
 
-    def __init__(self) -> None:
-        self.model, self.most_texts, self.plan = Evidence(), MOST_TEXTS, _plan()
+    def __init__(self, is_within: bool) -> None:
+        self.model, self.most_texts, self.plan = Evidence(is_within), MOST_TEXTS, _plan()
         self.planned = len(self.plan)
         self.allocate(terms=0)
 
@@ -130,9 +132,8 @@ class Terms(WithTables):
         return None
 
     @inline
-    def begin(self, context: int, prior: float) -> None:
+    def begin(self, context: int) -> None:
         self.example, self.start, self.context = self.example + 1, self.count, context
-        self.prior = prior
         self.append(self.model.sign_of(context, 0, CONTEXT, 0.0), 0)
 
     @inline
@@ -151,9 +152,7 @@ def _text_key(field: int, form: int, value: int) -> np.uint64:
 @kernel
 def _add(terms: Terms, field: int, form: int, value: int, is_weak: bool) -> int:
     """Returns the sign, or -1 if the example has it already. Only words may come again."""
-    sign = terms.model.sign_of(
-        terms.context, field, form, terms.prior * (terms.model.weak if is_weak else 1.0)
-    )
+    sign = terms.model.sign_of(terms.context, field, form, terms.model.weak if is_weak else 1.0)
     if terms.model.signs[sign]["example"] == terms.example and form != WORD:
         return -1
     terms.append(sign, value)
@@ -206,6 +205,8 @@ def add_fields(terms: Terms, cells: Any, text: Text) -> None:
             continue
         if roles & ADDRESS and not terms.context:
             terms.address_sign = sign
+        if roles & CLIENT and spells != NUMBER:
+            terms.client_field = terms.client_field or cell["field"]
         if roles & CLIENT and roles & SHOWN:
             _keep_text(terms, _text_key(0, DERIVED, paired(cell["code"], 0) & DIGEST), own)
         if spells == IP:
@@ -299,10 +300,11 @@ def add_past(terms: Terms, kind: int, session: Any, visitor: Any, event: Any) ->
             session["previous"],
             session["kinds"] % DIGEST,
             session["ending"],
-            session["fingerprint"] & DIGEST,
+            session["earlier"] & DIGEST,
             event["details"],
             event["kind"],
             _powers(session["outcomes"], 1),
+            _powers(session["waiting"], 1),
         )
     ):
         terms.derived[i] = value

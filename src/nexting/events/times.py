@@ -1,14 +1,15 @@
 """The times of events, as Unix seconds. A time with no zone is taken as UTC."""
 
 import math
-from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 
+import numpy as np
 import polars as pl
 
 from nexting.compiler.sparse import Floats
 from nexting.errors import InputError
+from nexting.events.cells import SEPARATOR
 from nexting.tables.names import quoted
 from nexting.values.dates import DIGIT_FORMATS, date_formats, read_date
 
@@ -20,17 +21,15 @@ class Times:
     def __init__(self, date_format: str = "") -> None:
         self.given = self.format = date_format  # the latest that fitted
 
-    def read(self, texts: Sequence[str]) -> Floats:
-        """NaN where the text is no time."""
-        if not "".join(texts).isascii():  # JSON may hold half of a character
-            texts = [text.encode(errors="replace").decode() for text in texts]
-        cells = pl.Series(texts, dtype=pl.String)
+    def read(self, joined: str) -> Floats:
+        """Of texts that each end in a `SEPARATOR`. NaN where one is no time."""
+        cells = pl.Series([joined]).str.split(SEPARATOR)[0][:-1]
         usual = cells.str.to_datetime(ISO, time_unit="us", strict=False, cache=False)
         times: Floats = usual.to_physical().to_numpy() / 1e6
-        others = usual.is_null().arg_true().to_list()
+        others = cells.filter(usual.is_null()).to_list()
         if others and not self.format:
-            self._settle_format([texts[at] for at in others])
-        times[others] = [self._time(texts[at].strip()) for at in others]
+            self._settle_format(others)
+        times[np.isnan(times)] = [self._time(text.strip()) for text in others]
         times[~((times >= 0) & (times < LATEST))] = math.nan
         return times
 
@@ -51,8 +50,10 @@ class Times:
     def _time(self, text: str) -> float:
         if self.format and (moment := read_date(text, self.format)) and "%z" not in self.format:
             return _seconds(moment)
-        with suppress(ValueError):
-            return _from_number(text)
+        with suppress(ValueError, OverflowError):
+            return (
+                _seconds(datetime.fromisoformat(text)) if text[4:5] == "-" else _from_number(text)
+            )
         with suppress(ValueError, OverflowError):
             return _seconds(datetime.fromisoformat(text))
         with suppress(ValueError, OverflowError):

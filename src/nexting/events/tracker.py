@@ -24,9 +24,9 @@ SESSION = np.dtype(
         ("campaign", "i8"),
         ("opening", "i8"),  # the example of its first prediction
         ("closed_at", "i8"),  # the count of events when it closed, if it awaits a late one
-        *fields("i8", "ending steps outcomes"),  # how far it has got
+        *fields("i8", "ending steps outcomes waiting"),  # how far it has got
         *fields("i8", "previous kinds"),  # the kind of its last event, and a bit for each so far
-        ("fingerprint", "i8"),  # a digest of what it said of itself before any login
+        ("earlier", "i8"),  # a digest of what it said of itself before any login
         *fields("i8", "commands sequence"),  # how many it has typed, and their digest
         *fields("i8", "oldest newest"),  # of its examples that wait, which are linked by `next`
         *fields("?", "predicted decided gone"),
@@ -38,7 +38,7 @@ EXAMPLE = np.dtype(
         *fields("i8", "start stop"),  # of its terms
         ("asks", "i8"),  # FIRST or LATER; 0 if it only holds terms, or marks a time
         *fields("i8", "kind client campaign"),
-        *fields("f8", "time risk base_rate label"),
+        *fields("f8", "time risk base_rate label weight"),
         *fields("?", "waits teaches"),
         ("is_early", "?"),  # its session was not yet decided
     ]
@@ -88,6 +88,7 @@ class Tracker(WithTables):
     due: int  # at which the loop pauses
     waiting: int
     waiting_terms: int
+    started: float
     now: float  # by the log's clock
     recent_times: Any = array(2)
     maker: Terms
@@ -109,7 +110,7 @@ class Tracker(WithTables):
     transient = ("event",)
 
     def __init__(self, within: float, lateness: float) -> None:
-        self.within, self.lateness, self.maker = within, lateness, Terms()
+        self.within, self.lateness, self.maker = within, lateness, Terms(within > 0)
         self.most_visitors, self.most_open = MOST_VISITORS, MOST_OPEN
         self.most_waiting, self.most_waiting_terms = MOST_WAITING_EXAMPLES, MOST_WAITING_TERMS
         self.allocate(open_sessions=0, waiting_examples=0)

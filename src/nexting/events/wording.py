@@ -1,18 +1,20 @@
 """Signs and their values in words. A value that may not be shown appears as its digest."""
 
 import math
+from collections import defaultdict
 from contextlib import suppress
 from ipaddress import ip_network
 from typing import Any
 
 import numpy as np
 
-from nexting.events.cells import CLIENT
 from nexting.events.hashed import hashed
 from nexting.events.profile import Profile, duration
+from nexting.events.records import Events
 from nexting.events.signs import (
     CONTEXT,
     DERIVED,
+    DIGESTS,
     ENDINGS,
     EXACT,
     LAST,
@@ -26,11 +28,10 @@ from nexting.events.signs import (
 from nexting.models.encoding.crosses import cross_name, uncrossed
 from nexting.reports.markup import shorten
 from nexting.state import Saveable
-from nexting.tables.names import fold
 
 MOST_NAMES, MOST_KINDS, LONGEST_NAME = 20_000, 256, 100
 VALUES_SHOWN = 3
-LEAST_EXCESS = 2.0  # outcomes beyond the base rate's, for a value to be named
+LEAST_EXCESS = 2.0  # standard deviations of outcomes beyond the base rate's, to name a value
 
 
 class Names(Saveable):
@@ -40,12 +41,13 @@ class Names(Saveable):
         self.fields: dict[int, str] = {}
         self.kinds: dict[int, str] = {}
 
-    def add(self, fields: dict[int, str], kinds: Any, texts: Any) -> None:
+    def add(self, events: Events) -> None:
+        fields, kinds = events.names, events.records["kind"]
         new = fields.keys() - self.fields.keys()
         self.fields |= {code: shorten(fields[code], LONGEST_NAME) for code in new}
         for first in np.sort(np.unique(kinds, return_index=True)[1]).tolist():
-            if len(self.kinds) < MOST_KINDS:
-                self.kinds.setdefault(int(kinds[first]), shorten(texts[first], LONGEST_NAME))
+            if len(self.kinds) < MOST_KINDS and kinds[first] not in self.kinds:
+                self.kinds[int(kinds[first])] = events.all_shown(first)[0]
 
     def forget(self, signs: Any) -> None:
         if len(self.fields) > MOST_NAMES:
@@ -61,6 +63,8 @@ class Wording:
         self.profile, self.names, self.maker = profile, names, maker
         self.signs, self.values = maker.model.signs, maker.model.values
         self.known: dict[tuple[int, int], tuple[str, ...]] = {}
+        self.crosses: dict[str, tuple[str, ...]] = {}
+        self.credited: dict[int, str] = {}  # by a sign's key
 
     def parts_of(self, field: int, form: int) -> tuple[str, ...]:
         """The name of a sign, or the two of a cross."""
@@ -77,21 +81,24 @@ class Wording:
 
     def _derived(self, name: str) -> str:
         if name == "client":
-            names = sorted(self.names.fields.values())
-            return next((n for n in names if self.profile.roles(fold(n)) & CLIENT), name)
+            return self.names.fields.get(self.maker.client_field, name)
         return self.profile.kind if name == "event" else name
 
     def gains(self) -> dict[str, float]:
         """Each sign's recent covariance with the outcome. A cross's goes to its two signs."""
-        gains: dict[str, float] = {}
-        crosses = set()
-        telling = self.signs[np.flatnonzero(self.signs["gain"])]
-        for field, form, gain in telling[["field", "form", "gain"]].tolist():
-            parts = self.parts_of(field, form)
-            name = cross_name(*parts)
-            gains[name] = gains.get(name, 0.0) + gain
-            crosses |= {parts} if len(parts) > 1 else set()
-        return uncrossed({name: gain for name, gain in gains.items() if gain > 0}, sorted(crosses))
+        places = np.flatnonzero(self.signs["gain"])
+        keys, credited = self.signs["key"][places].tolist(), self.credited
+        gains: dict[str, float] = defaultdict(float)
+        for place, key, gain in zip(
+            places.tolist(), keys, self.signs["gain"][places].tolist(), strict=True
+        ):
+            if key not in credited:
+                parts = self.parts_of(*self.signs[place][["field", "form"]].tolist())
+                credited[key] = "" if DIGESTS.intersection(parts) else cross_name(*parts)
+                self.crosses |= {credited[key]: parts} if len(parts) > 1 else {}
+            gains[credited[key]] += gain
+        telling = {name: gain for name, gain in gains.items() if name and gain > 0}
+        return uncrossed(telling, [self.crosses[name] for name in telling if name in self.crosses])
 
     def drivers(self, wanted: list[str]) -> dict[str, list[dict[str, Any]]]:
         """For each of these signs, the values that have had the most outcomes to spare."""
@@ -110,8 +117,9 @@ class Wording:
         usual = self.signs[self.signs["form"] == CONTEXT]
         rate = usual["rate"][np.argmax(usual["count"])]
         excess = values["positives"] - rate * values["count"]
-        chosen = [i for i in np.argsort(-excess)[:VALUES_SHOWN] if excess[i] >= LEAST_EXCESS]
-        return [
+        excess[excess < LEAST_EXCESS * np.sqrt(rate * (1 - rate) * values["count"]) + 1] = 0
+        chosen = [i for i in np.argsort(-excess)[:VALUES_SHOWN] if excess[i]]
+        found = [
             {
                 "value": self.value(place, int(value["value"])),
                 "sessions": round(float(value["count"])),
@@ -119,6 +127,8 @@ class Wording:
             }
             for value in values[chosen]
         ]
+        name = self.parts_of(*self.signs[place][["field", "form"]].tolist())[0]
+        return [each for each in found if each["value"] != f"its {name}"]
 
     def value(self, sign: int, value: int) -> str:
         """A sign with this value, such as `network 192.0.0.0/16`."""
@@ -167,8 +177,8 @@ class Wording:
             case "last ending" | "recent endings" | "progress":
                 endings = (ENDINGS[int(digit) % len(ENDINGS)] for digit in f"{value:o}")
                 return f"its {name}: {', '.join(endings)}"
-            case "details":
-                return "this event's fields together"
+            case "step" if value < 16:
+                return f"event {value + 1} of the session"
         return f"its {name}"
 
 
