@@ -71,6 +71,7 @@ CLASSES = {
     "PanelFormat": "nexting.models.forecasting.frames:PanelFormat",
     "PathLearner": "nexting.models.forecasting.learner:PathLearner",
     "Paths": "nexting.models.forecasting.paths:Paths",
+    "Regression": "nexting.models.forecasting.regression:Regression",
     "StepsHead": "nexting.models.heads.steps:StepsHead",
     "MultiClassifier": "nexting.models.multiclassifier:MultiClassifier",
     "Neighbours": "nexting.models.members.neighbours:Neighbours",

@@ -71,7 +71,7 @@ class Core(Saveable):
 
     @uninterrupted()
     def add_input(self, is_category: bool) -> None:
-        self.panel.inputs.add(is_category)
+        self.panel.add_input(is_category)
         categories = self._categories()
         self.learner.take_inputs(categories, [True] * len(categories))
         self.sample.resize("features", features.width_for(len(categories)))

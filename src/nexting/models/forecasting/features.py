@@ -28,8 +28,8 @@ MOST_OWN, MOST_IN_FULL = 8, 12  # inputs that have weights in each series, and a
 CHOSEN = (0, 2, 3, 4, 5, 7, 8, 10, 12, 14, 16, 19, 22, 1, 6, 9, 13, 15, 17, 18)
 (
     BIAS, SHORT_LAG, LONG_LAG, USUAL_LAG, SHORT_CHANGE, LONG_CHANGE, LAG_CHANGE, DRIFT, GROWTH,
-    TREND, FADING, FADING_SEASONAL, FADING_SHORT, FADING_LONG, FORECASTS,
-) = range(15)  # fmt: skip
+    TREND, FADING, FADING_SEASONAL, FADING_SHORT, FADING_LONG, REGRESSED, FORECASTS,
+) = range(16)  # fmt: skip
 OWN = FORECASTS + 13  # each series has weights of its own for so many
 LAST_CHANGE, SLOW_TREND, NEARER = range(FORECASTS + len(CHOSEN), FORECASTS + len(CHOSEN) + 3)
 # The rest are for the nonlinear members alone.
@@ -62,6 +62,7 @@ def buffer_inputs(are_categories: list[bool]) -> list[tuple[int, int, int]]:
     ]
     forecasts = SHORT_LAG, LONG_LAG, USUAL_LAG, *(FORECASTS + k for k in (0, 3, 5, 6, 10))
     wanted += [(k, RELATIVE, number) for k in forecasts]
+    wanted += [(REGRESSED, RELATIVE, number)]
     wanted += [(k, SCALED, number) for k in (SHORT_CHANGE, LONG_CHANGE, TREND)]
     wanted += [(k, PLAIN, category if k == WEEKDAY else number) for k in range(STEPS, INPUTS)]
     for j, is_category in enumerate(are_categories):
@@ -127,6 +128,14 @@ class PathWriter(Struct):
         )
         amounts[FADING_SHORT] = fading * amounts[SHORT_CHANGE]
         amounts[FADING_LONG] = fading * amounts[LONG_CHANGE]
+        amounts[REGRESSED] = 0.0
+        regression = panel.regression
+        if panel.is_regressed(series) and regression.series[series].count > 2:
+            regressors = local(regression.own.width, forecasts)
+            slot = panel.regressors(series, tick, regressors)
+            amounts[REGRESSED] = regression.average(series, slot, regressors) - start
+            ratio = regression.least_error(series) / (unit * panel.least_errors(series)[0])
+            amounts[REGRESSED] /= 1 + ratio**4
         for k in range(STEPS):
             x[k] = clip(amounts[k] / unit, REACH) if is_known(amounts[k]) else 0.0
 

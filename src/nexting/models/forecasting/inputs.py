@@ -13,7 +13,7 @@ import numpy as np
 from nexting.compiler.hashing import GOLDEN, mix
 from nexting.compiler.jit import inline
 from nexting.compiler.sparse import Floats, Indices
-from nexting.compiler.structs import Struct
+from nexting.compiler.structs import Struct, virtual
 from nexting.features.scaling import clip, is_known
 from nexting.state import array
 
@@ -123,14 +123,28 @@ class Inputs(Struct):
         return float(self.effects[int(value), 0] if is_coded else value)
 
     @inline
+    def gain(self, series: int, j: int) -> float:
+        """One over the usual deviation. That of a positive input, such as a price, is relative."""
+        column = self.columns[j]
+        scale = math.sqrt(column.power)
+        if not column.is_signed:
+            scale = math.sqrt(column.relative_power) * (column.origin + self.means[series, j].mean)
+        return 1.0 if column.is_category else 1 / scale if scale > 0 else 0.0
+
+    @virtual
+    def regressors(self, series: int, place: int, x: Floats) -> None:
+        """For as many inputs as x has room: a standard score, and a bent one."""
+        x[:] = 0.0
+        for j in range(x.size // 2):
+            z = (self.value(series, j, place) - self.means[series, j].mean) * self.gain(series, j)
+            z = clip(z, FARTHEST) if is_known(z) else 0.0
+            x[2 * j], x[2 * j + 1] = z, (_bent(z) - 1) / 2
+
+    @inline
     def write(self, series: int, places: Indices, height: float, out: Any) -> None:
         """`places` has the target's, the origin's, the long lag's and then each short lag's."""
         for j in range(self.columns.size):
-            column, mean, x = self.columns[j], self.means[series, j].mean, out[j * WIDTH :]
-            scale = math.sqrt(column.power)
-            if not column.is_signed:  # such as a price, whose changes count in proportion
-                scale = math.sqrt(column.relative_power) * (column.origin + mean)
-            gain = 1.0 if column.is_category else 1 / scale if scale > 0 else 0.0
+            mean, gain, x = self.means[series, j].mean, self.gain(series, j), out[j * WIDTH :]
             now, then = self.held[series, j, places[0]], self.held[series, j, max(places[1], 0)]
             lagged = self.held[series, j, places[3] if places[3] >= 0 else max(places[1], 0)]
             z = (self.value(series, j, places[0]) - mean) * gain

@@ -15,6 +15,7 @@ from nexting.models.ensemble import Ensemble
 from nexting.models.example import Example, Slots
 from nexting.models.forecasting import features, inputs
 from nexting.models.forecasting.features import PLAIN, RELATIVE
+from nexting.models.forecasting.panel import MOST_REGRESSED
 from nexting.models.forecasting.paths import Paths
 from nexting.models.heads.steps import HUBER, SPARSE_HUBER, StepsHead
 from nexting.models.members.grouped_kalman import GroupedKalman
@@ -97,6 +98,7 @@ class PathLearner(Struct):
         self.resize("inputs", len(forms))
         self.forms[:] = forms
         self.used[:] = np.r_[np.ones(features.INPUTS), np.repeat(are_used, inputs.WIDTH)]
+        self.used[features.REGRESSED] = all(are_used[:MOST_REGRESSED])
         for member in self._filters():
             member.choose(features.linear_features(len(are_used), member.is_by_series))
         self.slots = Slots(**self.sizes(), slots=0)

@@ -20,9 +20,11 @@ from nexting.models.encoding.clock import Clock
 from nexting.models.encoding.seasons import Season
 from nexting.models.encoding.smoothers import RATES, SLOW, SMOOTHERS, Smoothers
 from nexting.models.forecasting.inputs import Inputs
+from nexting.models.forecasting.regression import Regression
 from nexting.state import array
 
 SHORTEST_RING, FIRST_PATH, JITTER = 32, 4, 3
+MOST_REGRESSED = 12  # inputs
 SCALE_RATE, PRIOR_PATHS = 0.002, 6.0
 INTERMITTENT = 0.2  # the share of zeros from which a series is judged by its squared errors
 
@@ -51,6 +53,7 @@ class Panel(Struct):
     clock: Clock
     smoothers: Smoothers
     inputs: Inputs
+    regression: Regression
     series: Any = array("series", dtype=SERIES)
     far_errors: Floats = array("series", SMOOTHERS)  # each smoother's, over whole paths
     targets: Floats = array("series", "ring")
@@ -59,11 +62,24 @@ class Panel(Struct):
     def __init__(self, steps: int) -> None:
         self.steps, self.clock, self.inputs = steps, Clock(), Inputs(SHORTEST_RING)
         self.smoothers = Smoothers([], 1.0, 1, has_zero=True)
+        self.regression = Regression(1, 1, 1)
         self.allocate(series=1, ring=SHORTEST_RING)
 
     def _restore(self) -> None:
         if self.targets.shape[1].bit_count() != 1 or min(self.short_lag, self.long_lag) < 1:
             raise ValueError("the panel's ring does not fit its lags")
+        if (
+            self.regression.seasons.shape[1] != max(self.smoothers.seasons["slots"][0], 1)
+            or self.regression.own.width // 2 > self.inputs.columns.size
+        ):
+            raise ValueError("the panel's regression does not fit its season and inputs")
+
+    def add_input(self, is_category: bool) -> None:
+        self.inputs.add(is_category)
+        if (count := self.inputs.columns.size) <= MOST_REGRESSED:
+            self.regression = Regression(
+                len(self.series), self.regression.seasons.shape[1], 2 * count
+            )
 
     def double_ring(self) -> None:
         self.targets, self.times = np.tile(self.targets, 2), np.tile(self.times, 2)
@@ -73,6 +89,7 @@ class Panel(Struct):
         """Start each series' smoothers again. They must then `rewind`."""
         step, (self.short_lag, self.long_lag) = self.clock.step or 1.0, lags
         self.smoothers = Smoothers(seasons, step, len(self.series), has_zero=True)
+        self.regression.start_again(max(self.smoothers.seasons["slots"][0], 1))
         self.far_errors[:] = 0.0
         for name in SERIES.names[SERIES.names.index("count") :]:  # type: ignore[index, union-attr]
             self.series[name] = 0.0
@@ -129,6 +146,17 @@ class Panel(Struct):
         return 0.1 * abs(own.last) or 0.5 * math.exp(self.usual_unit)
 
     @inline
+    def is_regressed(self, series: int) -> bool:
+        return bool(self.inputs.columns.size and not self.series[series].is_signed)
+
+    @inline
+    def regressors(self, series: int, tick: int, x: Floats) -> int:
+        """Write them, and return the slot of the season."""
+        self.inputs.regressors(series, self.place(series, tick), x)
+        has_season = self.smoothers.seasons[0].slots > 0
+        return self.smoothers.slot_of(0, self.phase(series, tick)) if has_season else 0
+
+    @inline
     def caution(self, series: int) -> float:
         """Units to add to the least of many errors, which is too hopeful."""
         return float(1e-3 + 2 / max(self.series[series].count, 1) ** 1.5)
@@ -174,6 +202,9 @@ class Panel(Struct):
             return
         forecasts, unit = local(SMOOTHERS, self.far_errors[series]), self.unit(series)
         self.smoothers.update(series, self.phase(series, tick), y, forecasts)
+        if self.is_regressed(series):
+            x, rate = local(self.regression.own.width, forecasts), 0.02 / (1 + self.short_lag / 24)
+            self.regression.update(series, self.regressors(series, tick, x), x, y, rate, teaches)
         if own.count and teaches:
             error = y - forecasts[(SLOW + 1) * len(RATES) - 1]
             self.inputs.associate(series, self.place(series, tick), clip(error / unit, 8.0))
