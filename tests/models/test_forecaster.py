@@ -172,6 +172,19 @@ def test_a_short_series_starts_well_and_one_with_no_past_gets_the_others_range(f
     assert new["lower"].max() < 20 < new["prediction"].min() < 1000 < new["upper"].min()
 
 
+def test_a_price_acts_in_proportion_and_stays_out_of_the_level():
+    rng, shape = np.random.default_rng(0), (40, 108)
+    prices = rng.uniform(2, 4, (40, 1)) * (
+        1 - (rng.random(shape) < 0.3) * rng.uniform(0, 0.5, shape)
+    )
+    levels = np.exp(rng.normal(8, 1, (40, 1)) + rng.normal(0, 0.02, shape).cumsum(axis=1))
+    sales = levels * prices**-3 * np.exp(rng.normal(0, 0.05, shape))
+    shop, t = np.divmod(np.arange(sales.size), shape[1])
+    columns = {"shop": shop, "t": t, "price": prices.ravel(), "sales": sales.ravel()}
+    past, future = split(pl.DataFrame(columns), 8)
+    assert relative_error(learned(past, 8, time="t").forecast(future), future) < 0.1
+
+
 def test_steps_count_in_time_through_gaps():
     rng, t = np.random.default_rng(0), np.arange(1000)
     frame = hourly(50 + 20 * np.sin(2 * np.pi * t / 24) + rng.normal(size=t.size))

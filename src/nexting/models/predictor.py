@@ -153,7 +153,7 @@ class Predictor(Parts):
     def reserve(self, slots: int, series: int) -> None:
         """Have room for at least so many waiting examples and series."""
         if series > self.encoder.clock.times.size:
-            self.grow("series", 1 << (series - 1).bit_length())
+            self.grow("series", max(series, self.encoder.clock.times.size * 5 // 4))
         slots = max(slots, 1 + self.horizon * self.encoder.clock.times.size)
         if slots > len(self.slots.origins):
             self.slots.resize("slots", slots if self.horizon else 1 << (slots - 1).bit_length())

@@ -25,11 +25,11 @@ FORECASTS = 2 * len(RATES)  # without the season, and with it
 SEASON_RATE, SEASON_PRIOR = 0.06, 0.5  # in cycles
 LARGEST_EFFECT = 7.0
 
-SERIES = np.dtype([(name, np.float64) for name in ("count", "dispersion", "exposure", "updates")])
+SERIES = np.dtype([(name, np.float64) for name in ("count", "dispersion", "updates")])
 
 
 class Regression(Struct):
-    """A level or a season is a ratio: a mean of the targets, over one of what else explains them."""
+    """A level or a season is a mean of the targets, over a mean of what else explains them."""
 
     shared: RuleState
     own: RuleState  # that of a series which has learned nothing
