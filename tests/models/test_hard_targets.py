@@ -33,12 +33,12 @@ def test_ids_that_are_numbers_do_as_well_as_in_text(declared):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_bursts_cause_no_negative_prediction_and_no_wild_one(seed):
+def test_bursts_cause_no_negative_prediction_and_little_more_error_than_the_last_value(seed):
     y = np.random.default_rng(seed).uniform(5, 60, 60)
     y[:8], y[12:16], y[40:42] = 0.4, [600, 2000, 1980, 2010], [650, 2020]
     predictions = nx.Regressor().learn_many([{}] * y.size, y)
     assert predictions.min() >= 0
-    assert predictions.max() < 2 * y.max()
+    assert np.mean((predictions - y)[1:] ** 2) < 1.1 * np.mean(np.diff(y) ** 2)
 
 
 def test_intervals_hold_by_day_although_nights_are_quiet():
