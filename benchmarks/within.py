@@ -24,8 +24,8 @@ import numpy as np
 
 OUTCOME, HOUR = "cowrie.command.input", 3600
 NO_SIGNS = {"timestamp", "session", "time"}
-OPTIMISERS = [("SGD", 0.003), ("SGD", 0.01), ("SGD", 0.05), ("AdaGrad", 0.03), ("AdaGrad", 0.1)]
-OPTIMISERS += [("AdaGrad", 0.3)]
+OPTIMISERS = [("SGD", step_size) for step_size in (1e-4, 3e-4, 0.001, 0.003, 0.01, 0.03)]
+OPTIMISERS += [("AdaGrad", step_size) for step_size in (0.003, 0.01, 0.03, 0.1)]
 
 
 def read(folder: Path) -> list[dict]:

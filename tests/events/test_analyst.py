@@ -1,9 +1,12 @@
+import gzip
 import pickle
 from itertools import pairwise
+from random import Random
 
 import numpy as np
 import pytest
 from events.honeypot_logs import generated, honeypot, learn, line, saved, visit
+from saved_states import FOLDER
 
 from nexting.cli import run
 from nexting.events import tracker
@@ -197,3 +200,23 @@ def test_another_rule_replaces_the_default(rule):
     assert 0 < min(risks) <= max(risks) < 1
     first = summary(analyst)["first_predictions"]
     assert first["log_loss"] < first["base_rate_log_loss"]
+
+
+def test_a_state_of_format_1_keeps_its_models_until_the_new_one_is_better(tmp_path):
+    (tmp_path / "state").write_bytes(gzip.decompress((FOLDER / "1/command-cowrie.gz").read_bytes()))
+    analyst = load(tmp_path / "state").analyst
+    assert summary(analyst)["sessions"]["labelled"] == 299
+    assert next(iter(analyst.relevance())) == "banner"
+    random, lines, y = Random(0), [], []
+    for k in range(400):  # now fields decide that the old models cannot see
+        y.append(random.random() < 0.3)
+        ending = "command.input" if y[-1] else "session.closed"
+        own = {"session": k, "a": 1, "b": 1, "c": 1, "novel": y[-1]}
+        lines += visit(2e6 + 9 * k, "login.failed", ending, **own)
+    learn(analyst, lines[:40])
+    analyst.save(tmp_path / "state")
+    analyst = load(tmp_path / "state")
+    assert analyst.inherited
+    risks = learn(analyst, lines[40:]).risks[-200::2]
+    assert np.abs(risks - y[-100:]).mean() < 0.05
+    assert analyst.inherited is None

@@ -170,7 +170,9 @@ def small(tmp_path, monkeypatch):
     """Some events, and their predictions from JSON Lines."""
     monkeypatch.chdir(tmp_path)
     events = planted(DECIDING["a category"], 60)[0]
-    events = [{name: str(value) for name, value in each.items()} for each in events]
+    events = [
+        {name: str(value).removesuffix(".0") for name, value in each.items()} for each in events
+    ]
     (tmp_path / "log.json").write_bytes(b"".join(lines(events)))
     return events, predictions(tmp_path, "log.json", *FLAGS, name="events")
 
@@ -183,7 +185,9 @@ def test_predictions_have_the_time_the_key_and_the_risk(small):
     assert list(small[1][0]) == ["at", "id", "prediction"]
 
 
-@pytest.mark.parametrize("form", ["csv", "tsv.gz", "parquet", "xlsx", "newest first", "upper"])
+@pytest.mark.parametrize(
+    "form", ["csv", "tsv.gz", "parquet", "xlsx", "newest first", "upper", "commas", "serial"]
+)
 def test_any_table_gives_what_json_gives(small, tmp_path, form):
     frame, path = pl.DataFrame(small[0], infer_schema_length=None), tmp_path / "log"
     match form:
@@ -197,6 +201,12 @@ def test_any_table_gives_what_json_gives(small, tmp_path, form):
             frame.write_excel(path := tmp_path / "log.xlsx")
         case "upper":
             frame.rename(str.upper).write_csv(path, include_bom=True, line_terminator="\r\n")
+        case "commas":
+            numbers = pl.col("^number.*$").str.replace(".", ",", literal=True)
+            frame.with_columns(numbers).write_csv(path, separator=";")
+        case "serial":
+            days = pl.col("at").str.to_datetime(time_zone="UTC").dt.epoch("s") / 86_400 + 25_569
+            frame.with_columns(days).write_csv(path)
         case _:
             (frame.reverse() if form == "newest first" else frame).write_csv(path)
     for _ in range(2):  # the second run finds nothing new

@@ -145,8 +145,8 @@ def _start_sign(model: Evidence, sign: Any, key: Any, field: int, form: int, pri
 @kernel
 def predict(model: Evidence, terms: Any, session: int, before: float) -> tuple[float, float]:
     """Set the terms' features. Returns the risk and the base rate. `before` is a risk or NaN."""
-    rate = model.signs[terms[0]["sign"]]["rate"]
-    offset = logit(rate)
+    context = model.signs[terms[0]["sign"]]
+    rate, offset = context["rate"], logit(context["rate"])
     terms[0]["x"][0], terms[0]["x"][1] = 1.0, logit(before) - offset if before == before else 0.0
     yes = model.pseudo_count * rate + model.least_count
     no = model.pseudo_count * (1 - rate) + model.least_count
@@ -161,7 +161,9 @@ def predict(model: Evidence, terms: Any, session: int, before: float) -> tuple[f
             doubt = model.weak_shrinkage if sign["prior"] < 1 else 0.0
             x[0] = (math.log(odds) - offset) * count / (count + doubt)
             x[1] = value["error"] / (value["curvature"] + model.error_prior)
-        term["part"] = sign["weights"][0] * x[0] + sign["weights"][1] * x[1]
+        # A sign that every example has, with the one value, only corrects the bias.
+        is_constant = sign["changes"] == NEW_VALUE and sign["count"] > 0.95 * context["count"]
+        term["part"] = 0.0 if is_constant else sign["weights"][0] * x[0] + sign["weights"][1] * x[1]
     return _risk(model, terms, offset)[0], rate
 
 

@@ -41,9 +41,10 @@ NOT_DETAILS |= {"kexAlgs", "keyAlgs", "encCS", "macCS", "compCS", "langCS"}
 STEPS, DETAILS, PARTS = 24, 3, 11
 ROLES = np.array([*range(PARTS - DETAILS), *[PARTS] * DETAILS, -1, -2, -3])
 LEAST_RISK = 1e-4
-# The new model's lead, in log loss over the recent labels, at which it has the whole vote.
-WHOLE_LEAD, FADING = 10.0, 0.999
-LONGEST_TRIAL = 20_000  # labels, after which it has the vote if it is not behind
+# The new model's lead, in log loss over the recent labels, at which the old ones are dropped.
+WHOLE_LEAD, FADING = 30.0, 0.999
+STEP_SIZE = 0.05  # of its share of the vote
+LONGEST_TRIAL = 20_000  # labels, after which it need only not be behind
 KEPT = [*SIGNS[:5], "previous", "client", "steps", "first_risk"]
 WAITING = ["session", "next", "asks", "kind", "risk", "time", "base_rate", "waits"]
 
@@ -55,6 +56,7 @@ class Inherited(Saveable):
     tried: dict[int, list[int]]  # by address: its last user name, and its last two credentials
     risks: dict[int, list[float]]  # by an example's number: the old model's and the new one's
     leads: list[float]  # of the new model, in the first predictions and in the later ones
+    shares: list[float]  # of the vote, likewise
     labels: int
 
     def join(self, analyst: "Analyst", past: dict[str, Any]) -> None:
@@ -130,9 +132,7 @@ class Inherited(Saveable):
                 tracker.examples[at][name] = value
 
     def relevance(self, shares: dict[str, float]) -> dict[str, float]:
-        return (
-            shares if self.leads[0] > WHOLE_LEAD / 2 else uncrossed(self.first.relevance(), CROSSES)
-        )
+        return shares if self.shares[0] > 0.5 else uncrossed(self.first.relevance(), CROSSES)
 
     def vote(self, work: Work, events: Events) -> bool:
         """Mix the old models' risks into the batch's. Returns whether they are still needed."""
@@ -142,7 +142,7 @@ class Inherited(Saveable):
             example = examples[work.asked[e] if is_asked else notes[i][0]]
             number, which = int(example["number"]), int(example["asks"] == LATER)
             if is_asked:
-                share = min(max(self.leads[which] / WHOLE_LEAD, 0.0), 1.0)
+                share = self.shares[which]
                 if example["teaches"]:
                     self.risks[number] = [old[e], float(example["risk"])]
                 example["risk"] = (1 - share) * old[e] + share * example["risk"]
@@ -150,9 +150,16 @@ class Inherited(Saveable):
                 theirs, ours = log_losses(example["label"], np.array(risks)).tolist()
                 self.leads[which] = FADING * self.leads[which] + theirs - ours
                 self.labels += not which
+                self._stack(which, risks[0], risks[1], float(example["label"]))
         for number in work.sessions["number"][work.sessions["gone"]].tolist():
             self.open.pop(number, None)
-        return min(self.leads) < (3 * WHOLE_LEAD if self.labels < LONGEST_TRIAL else 0)
+        return min(self.leads) < (WHOLE_LEAD if self.labels < LONGEST_TRIAL else 0)
+
+    def _stack(self, which: int, old: float, new: float, y: float) -> None:
+        """A step down the gradient of the mixture's log loss."""
+        risk = old + self.shares[which] * (new - old)
+        slope = (y - risk) * (new - old) / max(risk * (1 - risk), 0.01)
+        self.shares[which] = min(max(self.shares[which] + STEP_SIZE * slope, 0.0), 1.0)
 
     def _predict(self, work: Work, events: Events) -> dict[int, float]:
         """By event, for those that the old models know."""

@@ -24,6 +24,7 @@ from nexting.tables.files import TableFile
 from nexting.tables.json_lines import ARRAY_ADVICE, decode, is_json
 from nexting.tables.options import ReadOptions
 from nexting.tables.schema import Schema
+from nexting.values.numbers import readings
 
 MOST_LINES = 1 << 14  # at a time
 CHUNK_BYTES = 1 << 16
@@ -164,11 +165,22 @@ def _bounded(lines: Lines) -> Generator[Lines]:
 
 def _as_text(cells: pl.Series, context: Context) -> pl.Series:
     if cells.dtype == pl.String:
-        return unmarked(cells, cells.name, context, cells.name in context.declared)
+        is_declared = cells.name in context.declared
+        cells = unmarked(cells, cells.name, context, is_declared)
+        return cells if is_declared else _without_commas(cells, context)
     if cells.dtype == pl.Datetime:
         return cells.dt.epoch("us").cast(pl.Datetime("us")).dt.to_string("%FT%T%.6fZ")
     is_exact = cells.dtype.is_integer() or cells.dtype == pl.Boolean
     return as_text(cells if is_exact else as_declared(cells))
+
+
+def _without_commas(cells: pl.Series, context: Context) -> pl.Series:
+    """Numbers such as 12,5 and 1,234.5, spelled as JSON would."""
+    mark = context.options.decimal or ("," if context.semicolons else ".")
+    written = cells.filter(cells.str.contains(r"^-?\d[\d.]*,[\d.,]*\d$")).unique().to_list()
+    found = {text: each for text in written if (each := readings(text))}
+    numbers = {text: each.get(mark, next(iter(each.values()))) for text, each in found.items()}
+    return cells.replace({text: f"{x:.15g}" for text, x in numbers.items()}) if numbers else cells
 
 
 def _oldest_first(blocks: Parsed) -> Parsed:

@@ -272,7 +272,7 @@ def add_past(terms: Terms, kind: int, session: Any, visitor: Any, event: Any) ->
         visitor["escalations"],
     )
     since, recent, steps = visitor["since"], visitor["outcomes"], session["steps"]
-    escalated = 0
+    delay, escalated = _powers(1000 * abs(time - session["last_time"]), 1), 0
     while recent:
         escalated, recent = escalated + (recent & 1), recent >> 1
     for i, value in enumerate(
@@ -295,7 +295,7 @@ def add_past(terms: Terms, kind: int, session: Any, visitor: Any, event: Any) ->
             visitor["steps"],
             visitor["username"],
             paired(visitor["earlier_credentials"], visitor["credentials"]) & DIGEST,
-            _powers(1000 * abs(time - session["last_time"]), 1 if kind == FIRST else 2),
+            delay if kind == FIRST else delay + delay % 2,
             steps if steps < 16 else 8 + _powers(steps, 0.5),
             session["previous"],
             session["kinds"] % DIGEST,

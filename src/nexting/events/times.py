@@ -1,6 +1,7 @@
 """The times of events, as Unix seconds. A time with no zone is taken as UTC."""
 
 import math
+import re
 from contextlib import suppress
 from datetime import UTC, datetime
 
@@ -11,10 +12,11 @@ from nexting.compiler.sparse import Floats
 from nexting.errors import InputError
 from nexting.events.cells import SEPARATOR
 from nexting.tables.names import quoted
-from nexting.values.dates import DIGIT_FORMATS, date_formats, read_date
+from nexting.values.dates import DIGIT_FORMATS, SERIAL, date_formats, read_date
 
 LATEST = 2.5e11  # in the year 9892. A larger number is in finer units.
 ISO = "%Y-%m-%dT%H:%M:%S%.f%#z"
+_is_serial = re.compile(r"[45]\d{4}(\.\d+)?").fullmatch
 
 
 class Times:
@@ -34,8 +36,13 @@ class Times:
         return times
 
     def _settle_format(self, texts: list[str]) -> None:
-        """Whether the day or the month comes first is told by a day above 12."""
+        """A spreadsheet's day numbers are told by their small steps, and a day by being over 12."""
         first = next(filter(None, texts), "")
+        if (
+            all(map(_is_serial, texts))
+            and np.median(np.abs(np.diff([0, *map(float, texts)]))) < 0.1
+        ):
+            self.format = SERIAL
         if first[:4].isdigit() or len(date_formats(first)) < 2:
             return
         by_day = {text[:10]: text for text in texts}.values()

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from contextlib import suppress
+from heapq import nlargest
 from ipaddress import ip_network
 from typing import Any
 
@@ -30,7 +31,7 @@ from nexting.reports.markup import shorten
 from nexting.state import Saveable
 
 MOST_NAMES, MOST_KINDS, LONGEST_NAME = 20_000, 256, 100
-VALUES_SHOWN = 3
+VALUES_SHOWN, SIGNS_SEARCHED = 3, 4
 LEAST_EXCESS = 2.0  # standard deviations of outcomes beyond the base rate's, to name a value
 
 
@@ -106,8 +107,12 @@ class Wording:
         for place in np.flatnonzero(self.signs["gain"] > 0).tolist():
             field, form = self.signs[place][["field", "form"]].tolist()
             places.get(cross_name(*self.parts_of(field, form)), []).append(place)
-        best = {n: max(at, key=self.signs["gain"].__getitem__) for n, at in places.items() if at}
-        return {name: found for name, place in best.items() if (found := self._drivers(place))}
+        found = {}
+        for name, at in places.items():
+            strongest = nlargest(SIGNS_SEARCHED, at, key=self.signs["gain"].__getitem__)
+            if values := next(filter(None, map(self._drivers, strongest)), None):
+                found[name] = values
+        return found
 
     def _drivers(self, place: int) -> list[dict[str, Any]]:
         values = self.values[self.values["sign"] == place]
@@ -177,6 +182,8 @@ class Wording:
             case "last ending" | "recent endings" | "progress":
                 endings = (ENDINGS[int(digit) % len(ENDINGS)] for digit in f"{value:o}")
                 return f"its {name}: {', '.join(endings)}"
+            case "delay":
+                return f"a delay of under {duration(2.0**value / 1000)} since its last event"
             case "step" if value < 16:
                 return f"event {value + 1} of the session"
         return f"its {name}"

@@ -110,7 +110,7 @@ def _analyst(fields: Fields) -> Node:
     profile = {"key": ("sensor", "session"), "time": "timestamp", "outcome": tuple(matches)}
     profile |= {"address": "src_ip", "escalation": outcome["name"]}
     inherited = {"open": {}, "tried": {}, "risks": {}, "leads": [0.0, 0.0], "labels": 0}
-    inherited |= {name: fields[name] for name in ("first", "later")}
+    inherited |= {"shares": [0.0, 0.0]} | {name: fields[name] for name in ("first", "later")}
     recorders = [scores.pop(name) for name in ("sessions", "newcomers")]
     return Node(
         "Analyst",
