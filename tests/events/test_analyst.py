@@ -13,7 +13,7 @@ from nexting.events import tracker
 from nexting.events.generated import TELLING_BANNER, TELLING_NETWORK, generate
 from nexting.events.sessions import STEPS_LEARNED
 from nexting.events.summary import summary
-from nexting.rules import IDBD, LSTD, SwiftTD
+from nexting.rules import IDBD, LSTD, RLS, SwiftTD
 from nexting.state import load
 
 
@@ -192,7 +192,7 @@ def test_the_state_stops_growing(monkeypatch):
     assert len(analyst.tracker.examples) <= 50 * 5 + STEPS_LEARNED
 
 
-@pytest.mark.parametrize("rule", [IDBD(), SwiftTD(), LSTD()], ids=repr)
+@pytest.mark.parametrize("rule", [IDBD(), RLS(), SwiftTD(), LSTD()], ids=repr)
 def test_another_rule_replaces_the_default(rule):
     analyst = honeypot(rule=rule)
     risks = learn(analyst, generated(1000)).risks

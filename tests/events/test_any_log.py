@@ -144,6 +144,16 @@ def test_a_key_that_never_falls_silent_loses_no_label():
     assert model.scorecard.sessions.values.overall()[0] == pytest.approx(3 / 9)
 
 
+def test_in_a_busy_log_the_early_yeses_do_not_raise_every_risk():
+    """Each network is new for less than the time that its noes take to come."""
+    events = []
+    for k in range(6000):
+        address = f"240.{k // 250}.{k % 250}.1"
+        events += [event("a", k, address), *[event("bad", k, address)] * (k % 10 == 0)]
+    risks = learn(analyst(end=(), within=600.0), lines(events)).risks
+    assert risks[1200:].max() < 0.3
+
+
 def test_one_wild_date_settles_nothing():
     model = analyst(end=(), within=100.0)
     script = [("a", 0, "x"), ("a", 1, "y"), ("a", 1e9, "z"), ("bad", 5, "x"), ("bad", 6, "y")]

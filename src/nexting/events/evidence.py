@@ -88,7 +88,7 @@ class Evidence(WithTables):
     def __init__(self, is_within: bool = False) -> None:
         if is_within:  # a burst of events has one label, and their signs say much the same
             self.crowding, self.evidence_weight, self.moderation = 3.0, 0.01, 0.5
-            self.most_growth = 15.0
+            self.most_growth, self.first_rate = 15.0, 0.1
         self.most_signs, self.most_values = MOST_SIGNS, MOST_VALUES
         self.allocate()
 

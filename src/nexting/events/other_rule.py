@@ -31,7 +31,8 @@ class OtherRule(Saveable):
     def __init__(self, rule: Any) -> None:
         self.is_supervised = _is_supervised(rule)
         width = MATRIX_WEIGHTS if isinstance(rule, MatrixRule) else FEATURES * MOST_SIGNS
-        value = ValueFunction(rule, width, loss="logistic" if self.is_supervised else "squared")
+        is_logistic = self.is_supervised and not isinstance(rule, MatrixRule)
+        value = ValueFunction(rule, width, loss="logistic" if is_logistic else "squared")
         self.episodes = Episodes(value, width, FEATURES * TERMS)
 
     def predict(self, work: Work, is_within: bool) -> None:

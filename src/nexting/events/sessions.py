@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from nexting.compiler.hashing import uniform
 from nexting.compiler.jit import inline, kernel, spliced
 from nexting.compiler.sparse import Indices
 from nexting.events.cells import (
@@ -54,6 +55,7 @@ from nexting.models.encoding.contexts import find
 
 LONGEST_SESSION = 86_400.0  # seconds
 STEPS_LEARNED = 24  # of a session's later events, so that an endless one costs no more than others
+BUSY = 100  # open sessions
 MOST_HELD = 4  # events before the first prediction
 OWNER_BITS = (1 << 31) - 1
 
@@ -101,16 +103,18 @@ def _pass_time(t: Tracker, time: float) -> None:
     t.recent_times[0], t.recent_times[1] = b, time
     median = max(min(a, b), min(max(a, b), time))
     t.now = median if median < t.now - max(LONGEST_SESSION, t.within) else max(t.now, median)
-    t.started = t.now if t.events <= 3 else min(t.started, t.now)
     places = t.places
     while t.within and places[OLDEST_EXAMPLE] < places[EXAMPLES]:
         example = t.examples[places[OLDEST_EXAMPLE]]
         if example["waits"]:
             if abs(t.now - example["time"]) <= t.within or abs(time - example["time"]) <= t.within:
                 break
-            _label_oldest(t, example["session"], 0.0)
-            if t.sessions[example["session"]]["oldest"] == NONE:
-                _drop(t, example["session"], 0.0)
+            if not example["is_labelled"]:
+                _label_oldest(t, example["session"], 0.0)
+                if t.sessions[example["session"]]["oldest"] == NONE:
+                    _drop(t, example["session"], 0.0)
+            if example["waits"]:
+                _learn(t, example)
         places[OLDEST_EXAMPLE] += 1
     while places[LONGEST_CLOSED] < places[CLOSING]:
         row = t.closing[places[LONGEST_CLOSED]]
@@ -206,7 +210,7 @@ def _ask(t: Tracker, row: int, visitor: Any, event: Any, cells: Any, text: Text)
         add_past(maker, kind, session, visitor, event)
         terms, before = maker.terms[maker.start : maker.count], session["risk"]
         example["risk"], example["base_rate"] = predict(
-            maker.model, terms, session["number"] & OWNER_BITS, before if is_later else np.nan
+            maker.model, terms, example["owner"], before if is_later else np.nan
         )
         session["risk"], t.asked[t.event] = example["risk"], at
         if not (is_later or session["decided"]):
@@ -216,7 +220,10 @@ def _ask(t: Tracker, row: int, visitor: Any, event: Any, cells: Any, text: Text)
     example["asks"], example["start"], example["stop"] = asks, maker.start, maker.count
     if t.within or session["steps"] <= STEPS_LEARNED:
         size = maker.count - maker.start
-        example["teaches"] = t.waiting_terms + size <= t.most_waiting_terms
+        # Sampled well before the room runs out, or the examples learned would come in waves.
+        is_sampled = 4 * t.waiting * size * uniform(0, t.events, 0) < t.most_waiting_terms
+        has_room = t.waiting_terms + size <= t.most_waiting_terms
+        example["teaches"] = has_room and (is_sampled or not t.within)
         _wait(t, at)
         example["teaches"] &= example["waits"]
         t.waiting_terms += size * example["teaches"]
@@ -228,6 +235,7 @@ def _new_example(t: Tracker, row: int, event: Any) -> int:
     at = int(t.places[EXAMPLES])
     example, t.places[EXAMPLES] = t.examples[at], at + 1
     example["number"], example["session"], example["next"] = t.events, row, NONE
+    example["owner"] = t.sessions[row]["number"] & OWNER_BITS
     example["kind"], example["time"] = event["kind"], event["time"]
     return at
 
@@ -306,25 +314,35 @@ def _note(t: Tracker, what: int, row: int) -> None:
 
 @kernel
 def _label_oldest(t: Tracker, row: int, label: float) -> None:
-    """The label is 1 if the outcome came, 0 if it did not, and NaN if none will be known."""
+    """The label is 1 if the outcome came, 0 if it did not, and NaN if none will be known.
+
+    Under `within`, a yes comes sooner than a no. In a new or a busy log it is not learned until
+    its time is up, or the model would meet a long run of yeses, and nothing else.
+    """
     session = t.sessions[row]
     at = session["oldest"]
     example = t.examples[at]
-    session["oldest"], example["waits"], example["label"] = example["next"], False, label
+    session["oldest"], example["label"] = example["next"], label
     if session["oldest"] == NONE:
         session["newest"] = NONE
-    t.waiting, session["waiting"] = t.waiting - 1, session["waiting"] - 1
-    t.waiting_terms -= (example["stop"] - example["start"]) * example["teaches"]
+    session["waiting"] -= 1
     if example["asks"]:
         _note(t, LABELLED, at)
         t.scored += label == label and (t.within > 0 or example["asks"] == FIRST)
-        # Until the first no can be known, a yes would teach that every key escalates.
-        is_fair = not (t.within and label and t.now - t.started < t.within)
-        if example["teaches"] and label == label and is_fair:
-            period = int(example["time"] // t.within) if t.within else 0
-            mark = 2 * paired(session["number"] + 1, period) + int(label)
-            terms, owner = t.maker.terms[example["start"] : example["stop"]], session["number"]
-            learn(t.maker.model, terms, example, owner & OWNER_BITS, mark)
+    example["is_labelled"] = True
+    if not (t.within and example["teaches"] and (t.open > BUSY or not t.maker.model.labels)):
+        _learn(t, example)
+
+
+@kernel
+def _learn(t: Tracker, example: Any) -> None:
+    example["waits"], t.waiting, y = False, t.waiting - 1, example["label"]
+    t.waiting_terms -= (example["stop"] - example["start"]) * example["teaches"]
+    if example["teaches"] and example["asks"] and y == y:
+        period = int(example["time"] // t.within) if t.within else 0
+        mark = 2 * paired(example["owner"] + 1, period) + int(y)
+        terms = t.maker.terms[example["start"] : example["stop"]]
+        learn(t.maker.model, terms, example, example["owner"], mark)
 
 
 @kernel

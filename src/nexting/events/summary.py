@@ -95,6 +95,11 @@ def _warnings(analyst: Analyst) -> list[str]:
         for name in dict.fromkeys(filter(None, wanted))
         if not any(f"{names.fold(each)}.".startswith(f"{names.fold(name)}.") for each in found)
     ]
+    if profile.within and tracker.expired:
+        warnings.append(
+            f"More than {tracker.most_open:,} keys were active at once, so {tracker.expired:,} "
+            "were taken as a no before their time. Give a shorter --within."
+        )
     if profile.live_name:
         return warnings
     if not tracker.escalated:

@@ -15,7 +15,6 @@ from nexting.tables.names import quoted
 from nexting.values.dates import DIGIT_FORMATS, SERIAL, date_formats, read_date
 
 LATEST = 2.5e11  # in the year 9892. A larger number is in finer units.
-ISO = "%Y-%m-%dT%H:%M:%S%.f%#z"
 _is_serial = re.compile(r"[45]\d{4}(\.\d+)?").fullmatch
 
 
@@ -26,9 +25,11 @@ class Times:
     def read(self, joined: str) -> Floats:
         """Of texts that each end in a `SEPARATOR`. NaN where one is no time."""
         cells = pl.Series([joined]).str.split(SEPARATOR)[0][:-1]
-        usual = cells.str.to_datetime(ISO, time_unit="us", strict=False, cache=False)
-        times: Floats = usual.to_physical().to_numpy() / 1e6
-        others = cells.filter(usual.is_null()).to_list()
+        times: Floats = np.full(len(cells), np.nan)
+        for quickly in () if self.given else (_from_iso, _from_unix, _from_iso_with_space):
+            if (are_left := np.isnan(times)).any():
+                times[are_left] = quickly(cells.filter(are_left))
+        others = cells.filter(np.isnan(times)).to_list()
         if others and not self.format:
             self._settle_format(others)
         times[np.isnan(times)] = [self._time(text.strip()) for text in others]
@@ -68,6 +69,20 @@ class Times:
         self.format = next(iter(date_formats(text, self.given)), self.format)
         moment = read_date(text, self.format) if self.format else None
         return _seconds(moment) if moment else math.nan
+
+
+def _from_iso(cells: pl.Series, form: str = "%Y-%m-%dT%H:%M:%S%.f%#z") -> Floats:
+    moments = cells.str.to_datetime(form, time_unit="us", strict=False, cache=False)
+    return np.asarray(moments.to_physical().to_numpy() / 1e6)
+
+
+def _from_iso_with_space(cells: pl.Series) -> Floats:
+    return _from_iso(cells, "%Y-%m-%d %H:%M:%S%.f")
+
+
+def _from_unix(cells: pl.Series) -> Floats:
+    seconds = cells.cast(pl.Float64, strict=False).to_numpy()
+    return np.where((seconds > 1e9) & (seconds < 1e10), seconds, np.nan)
 
 
 def _from_number(text: str) -> float:

@@ -10,8 +10,8 @@ from nexting.events.signs import REMEMBERED, TERMS_OF_A_CELL, Terms
 from nexting.state import array
 
 MOST_VISITORS = 1 << 16
-MOST_OPEN = 1 << 16
-MOST_WAITING_TERMS, MOST_WAITING_EXAMPLES = 1 << 20, 1 << 17
+MOST_OPEN = 1 << 15
+MOST_WAITING_TERMS, MOST_WAITING_EXAMPLES = 1 << 20, 1 << 16
 NONE = -1
 
 SESSION = np.dtype(
@@ -34,12 +34,12 @@ SESSION = np.dtype(
 )
 EXAMPLE = np.dtype(
     [
-        *fields("i8", "number session next"),
+        *fields("i8", "number owner session next"),
         *fields("i8", "start stop"),  # of its terms
         ("asks", "i8"),  # FIRST or LATER; 0 if it only holds terms, or marks a time
         *fields("i8", "kind client campaign"),
         *fields("f8", "time risk base_rate label weight"),
-        *fields("?", "waits teaches"),
+        *fields("?", "waits teaches is_labelled"),
         ("is_early", "?"),  # its session was not yet decided
     ]
 )
@@ -88,7 +88,6 @@ class Tracker(WithTables):
     due: int  # at which the loop pauses
     waiting: int
     waiting_terms: int
-    started: float
     now: float  # by the log's clock
     recent_times: Any = array(2)
     maker: Terms
@@ -113,12 +112,13 @@ class Tracker(WithTables):
         self.within, self.lateness, self.maker = within, lateness, Terms(within > 0)
         self.most_visitors, self.most_open = MOST_VISITORS, MOST_OPEN
         self.most_waiting, self.most_waiting_terms = MOST_WAITING_EXAMPLES, MOST_WAITING_TERMS
+        self.most_waiting_terms //= 2 if within else 1  # where they are sampled
         self.allocate(open_sessions=0, waiting_examples=0)
 
     def _restore(self) -> None:
         self.check_shapes({"open_sessions": self.open, "waiting_examples": self.waiting})
         examples, sessions = self.examples, self.sessions
-        require_places(examples["session"], len(sessions))
+        require_places(examples["session"][~examples["is_labelled"]], len(sessions))
         require_places(np.r_[examples["start"], examples["stop"]], self.maker.count + 1)
         links = np.r_[examples["next"], sessions["opening"], sessions["oldest"], sessions["newest"]]
         require_places(links, len(examples), NONE)
@@ -160,6 +160,8 @@ class Tracker(WithTables):
         for links in sessions["opening"], sessions["oldest"], sessions["newest"], examples["next"]:
             links[:] = new_place[links]
         examples["session"] = (np.cumsum(are_open) - 1)[examples["session"]]
+        for links in examples["session"], examples["next"]:
+            links[examples["is_labelled"]] = NONE
         sizes = (examples["stop"] - examples["start"]) * examples["teaches"]
         stops = np.cumsum(sizes)
         places = np.repeat(examples["start"] - stops + sizes, sizes) + np.arange(sizes.sum())
