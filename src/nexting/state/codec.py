@@ -21,6 +21,7 @@ from nexting.errors import StateError
 MAGIC = b"nexting state "
 VERSION = 2
 CHECKSUM_BYTES = 32
+BLOCK_BYTES = 1 << 20
 
 _SEQUENCES: dict[str, type] = {"tuple": tuple, "set": set, "frozenset": frozenset}
 _MAPPINGS: dict[str, type] = {"dict": dict, "OrderedDict": OrderedDict}
@@ -59,8 +60,11 @@ def rewritten(tree: Any, change: Callable[[Node], Any]) -> Any:
 def encode(
     tree: Any, node_of: Callable[[Any], Node] | None = None, version: int = VERSION
 ) -> list[bytes | memoryview]:
-    """The parts of a file. `node_of` is asked about whatever is not plain."""
-    arrays = io.BytesIO()
+    """The parts of a file. `node_of` is asked about whatever is not plain.
+
+    The parts share the arrays' memory, so write them before those change.
+    """
+    arrays: list[bytes | memoryview] = []
 
     def to_json(value: Any) -> Any:
         kind = type(value).__name__
@@ -71,7 +75,7 @@ def encode(
         if value is None or isinstance(value, int | float | str):
             return value
         if isinstance(value, np.ndarray):
-            np.lib.format.write_array(arrays, value, allow_pickle=False)
+            arrays.extend(_npy(value))
             return {"array": list(value.shape)}
         if isinstance(value, bytes):
             return {"bytes": value.hex()}
@@ -93,20 +97,28 @@ def encode(
 
     header = b"%s%d\n%s\n" % (MAGIC, version, json.dumps(to_json(tree)).encode())
     checksum = hashlib.sha256(header)
-    checksum.update(arrays.getbuffer())
-    return [header, arrays.getbuffer(), checksum.digest()]
+    for part in arrays:
+        checksum.update(part)
+    return [header, *arrays, checksum.digest()]
+
+
+def _npy(values: np.ndarray) -> tuple[bytes, memoryview]:
+    header, values = io.BytesIO(), np.require(values, None, "C")
+    np.lib.format.write_array_header_1_0(header, np.lib.format.header_data_from_array_1_0(values))
+    return header.getvalue(), values.reshape(-1).view(np.uint8).data
 
 
 def decode(file: BinaryIO, name: object) -> tuple[int, Any]:
     """A file's format version, and its tree."""
     first = file.readline(len(MAGIC) + 10)
-    version, rest = _version(first, name), file.read()
-    checksum = hashlib.sha256(first)
-    checksum.update(memoryview(rest)[:-CHECKSUM_BYTES])
-    if checksum.digest() != rest[-CHECKSUM_BYTES:]:
+    version, checksum = _version(first, name), hashlib.sha256(first)
+    end = file.seek(0, io.SEEK_END) - CHECKSUM_BYTES
+    for start in range(file.seek(len(first)), end, BLOCK_BYTES):
+        checksum.update(file.read(min(BLOCK_BYTES, end - start)))
+    if checksum.digest() != file.read():
         raise StateError(f"{name} is truncated or damaged: its checksum does not match.")
-    body = io.BytesIO(rest)
-    return version, _from_json(json.loads(body.readline()), body)
+    file.seek(len(first))
+    return version, _from_json(json.loads(file.readline()), file)
 
 
 def _version(line: bytes, name: object) -> int:

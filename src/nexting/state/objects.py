@@ -94,10 +94,9 @@ class Saveable:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the whole state to `path`. A failure leaves the previous file as it was."""
         lock = getattr(self, "lock", None)
-        with lock.reading() if lock else nullcontext():
-            parts = encode(self, _node_of)
         try:
-            replace_file(Path(path), parts)
+            with lock.reading() if lock else nullcontext():
+                replace_file(Path(path), encode(self, _node_of))
         except OSError as error:
             raise StateError(f"Cannot save to {path}: {error.strerror}.") from error
 
