@@ -67,7 +67,7 @@ def test_known_targets_are_history_to_later_rows():
     assert "The worst misses" in Path("page.html").read_text()
     lines = predicted(frame[300:600])
     assert rms((lines["prediction"] - lines["actual"])[20:]) < 1.15
-    assert "did not forecast" in nexting("predict", "state", "new.csv").err
+    assert "are not forecasts" in nexting("predict", "state", "new.csv").err
 
 
 def test_each_series_goes_on_from_its_own_end():
@@ -157,3 +157,15 @@ def test_new_rows_may_write_their_dates_in_another_way(form):
         day.cast(pl.Int64) + 25_569 if form == "serial" else day.cast(pl.Datetime).dt.strftime(form)
     )
     assert predicted(coming.with_columns(written)).equals(predicted(coming))
+
+
+def test_rows_that_were_only_blank_in_learning_get_true_forecasts():
+    future = saved(shops()[-21:].drop("y"), "new.csv")
+    for name, frame in ("past", shops()[:-21]), ("blank", blank_from(shops(), 219)):
+        nexting("learn", saved(frame, "in.csv"), "--target=y", f"--state={name}")
+    result = nexting("predict", "blank", future)
+    assert result.out == nexting("predict", "past", future).out
+    assert "learned past" not in result.err
+    assert "steps back" not in str(learned(shops().sort("shop", "day"))[0]["notes"])
+    nexting("predict", "past", "in.csv", "--report=report.html")
+    assert "before its truth was known" not in Path("report.html").read_text()

@@ -278,7 +278,7 @@ def test_bad_settings_and_requests_are_refused(forecaster):
     for request, message in [
         (lambda: nx.Forecaster(0, "sales"), "steps"),
         (lambda: nx.Forecaster(3, "sales", series="sales"), "different columns"),
-        (lambda: nx.Forecaster(3, "sales", time="step"), "rename"),
+        (lambda: nx.Forecaster(3, "sales", time="lower"), "rename"),
         (nx.Forecaster(3, "sales").forecast, "No row with a target"),
         (lambda: forecaster.forecast(level=90), "between 0 and 1"),
         (lambda: forecaster.forecast(PAST), "No row of the future is later"),

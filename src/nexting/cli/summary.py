@@ -92,8 +92,11 @@ def say_summary(summary: Mapping[str, Any]) -> None:
 def _rows(summary: Mapping[str, Any]) -> str:
     rows, new = summary["rows"], summary.get("new_rows", summary["rows"])
     parts = [f"{rows:,} row{'s' * (rows != 1)}"]
-    if new != rows:
+    left_out = summary.get("left_out_rows", 0)
+    if new + left_out != rows:
         parts.append(f"{new:,} of them new")
+    if left_out:
+        parts.append(f"{left_out:,} left out")
     if repeated := summary.get("repeated_rows"):
         parts.append(f"leaving out {repeated:,} that had been read in another file")
     if untaught := rows - summary.get("targets", rows):

@@ -64,7 +64,7 @@ class Forecaster(Saveable):
             raise InputError(f"target and time each name one column, not {(target, time)!r:.80}.")
         if target == time or {target, time} & {*keys, *categories}:
             raise InputError("The target, the time and the categories must be different columns.")
-        if taken := [name for name in (*keys, time) if name in RESULTS]:
+        if taken := [name for name in (*keys, time) if name in RESULTS[1:]]:
             raise InputError(f"Forecasts have a column {taken[0]!r}, so rename that of the rows.")
         self.format, self.core = PanelFormat(target, keys, time, categories), Core(self.steps)
         self.coming = self.format.read([])[0]  # the rows with no target that end each series
@@ -125,7 +125,9 @@ class Forecaster(Saveable):
                 raise InputError("No row with a target has been learned, so there is no forecast.")
             times, *bounded = ahead.forecast(self.core, level).reshape(4, -1)
             series, steps = np.divmod(np.arange(times.size), self.steps)
-            results = dict(zip(RESULTS, [steps + 1, *bounded], strict=True))
+            is_taken = "step" in (self.format.time, *self.format.series.names)
+            names = ("steps_ahead", *RESULTS[1:]) if is_taken else RESULTS
+            results = dict(zip(names, [steps + 1, *bounded], strict=True))
             return frame_of(ahead.format, series, times, results)
 
     def describe(self, future: Any = None) -> dict[str, Any]:
@@ -170,7 +172,7 @@ class Forecaster(Saveable):
         if ((rows.times < first_times) & (first_times < np.inf) & ~np.isnan(rows.targets)).any():
             raise InputError(
                 f"Some rows are earlier in {form.time!r} than all that were learned of their "
-                "series. Give each series in time order."
+                "series. Give each series in time order, and any files oldest first."
             )
 
     def _note_first_times(self, rows: Rows) -> None:

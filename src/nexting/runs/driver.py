@@ -17,6 +17,8 @@ from nexting.sources.position import Batch
 from nexting.sources.streams import is_file
 from nexting.state import replace_file
 
+GATHERED_CELLS = 1 << 22
+
 Progress = Callable[[int, float | None], None]
 
 
@@ -75,10 +77,12 @@ class _Driver:
                     self._finish_writing()
                 # With no state yet, the next run would write over a killed pipe's predictions.
                 is_urgent = self.piped and self.run.rows and not self.rows_saved
-                if not self.is_saved and (is_urgent or checkpoint.due()):
+                can_wait = self.run.gathered_cells and not (self.piped or self.files.follow)
+                if not (self.is_saved or can_wait) and (is_urgent or checkpoint.due()):
                     self._save()
                     self._report(only_if_endless=True)
         if self.run.rows or not checkpoint.signal:
+            self._learn_gathered()
             self._write(self.run.finish())
             self._save()
             self._report()
@@ -110,10 +114,20 @@ class _Driver:
         self.has_begun |= is_first
         self.is_saved &= not self.has_begun
         self._write(outputs)
+        if self.run.gathered_cells > GATHERED_CELLS:
+            self._learn_gathered()
+
+    def _learn_gathered(self) -> None:
+        if self.run.gathered_cells:
+            self.checkpoint.expendable = not self.piped  # they are this run's first rows
+            outputs = self.run.learn_gathered()
+            self.checkpoint.expendable = False
+            self._write(outputs)
 
     def _retract(self) -> None:
         """Unlearn the provisional rows, and take back their lines."""
         assert self.run.settled
+        self._learn_gathered()
         self._finish_writing()
         vars(self.run.settled).update({n: getattr(self.run, n) for n in self.run.transient})
         self.run = self.run.settled
@@ -143,6 +157,7 @@ class _Driver:
             self.writing.result()
 
     def _note_ends(self) -> None:
+        self._learn_gathered()
         self._finish_writing()
         # A pipe's rows will not come again, so their lines must never be cut.
         ends = {flag: None if self.piped else output.end() for flag, output in self.outputs.items()}

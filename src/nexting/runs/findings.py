@@ -49,9 +49,10 @@ def step_in_words(clock: Any, steps: int = 1) -> str:
     return counted(round(seconds / UNITS[unit]), unit) if unit else f"{seconds:.3g} seconds"
 
 
-def time_note(name: str, clock: Any) -> str:
+def time_note(name: str, clock: Any, parts: tuple[str, ...] = ()) -> str:
+    """`parts` are the columns of a time that is split."""
     step = step_in_words(clock) if clock.is_dated else f"{clock.step:.6g}"
-    return f"The time is {quoted(name)}, in steps of {step}."
+    return f"The time is {listed(parts or [name])}{' together' * bool(parts)}, in steps of {step}."
 
 
 def series_note(names: tuple[str, ...], count: int) -> str:
@@ -105,7 +106,7 @@ def _warnings(run: "Learning") -> Iterator[str]:
         yield (
             f"The rows look like several series, told apart by {listed(run.missed_series)}, but "
             "the first rows did not, so all were learned as one. Start again with "
-            f"{_flags('--series', run.missed_series)}."
+            f"{flags('--series', run.missed_series)}."
         )
     parts, lookups = (
         [name for name in detector.leaks() if name not in run.options.drop]
@@ -114,9 +115,9 @@ def _warnings(run: "Learning") -> Iterator[str]:
     for leaks in filter(None, (parts, [name for name in lookups if name not in parts])):
         yield (
             f"{target} is reproduced exactly by {listed(leaks)}. If a row's target is wanted "
-            f"before those are known, leave them out with {_flags('--drop', leaks)}."
+            f"before those are known, leave them out with {flags('--drop', leaks)}."
         )
 
 
-def _flags(flag: str, names: list[str] | tuple[str, ...]) -> str:
+def flags(flag: str, names: list[str] | tuple[str, ...]) -> str:
     return " ".join(f"{flag} {shlex.quote(name)}" for name in names)

@@ -1,5 +1,6 @@
 """The run of `nexting forecast`: learn from every row, then forecast each series' next steps."""
 
+import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -7,18 +8,21 @@ import polars as pl
 
 from nexting.compiler.sparse import Indices
 from nexting.errors import InputError
+from nexting.models.encoding.calendar import HOUR
 from nexting.models.forecaster import Forecaster
 from nexting.models.forecasting.future import StaleFutureError
 from nexting.runs import findings
+from nexting.runs.layout import layout_of
 from nexting.runs.run import PREDICTIONS, Outputs
-from nexting.runs.series import series_in
+from nexting.runs.split_time import SplitTime
 from nexting.runs.tables import TableRun
 from nexting.tables.batches import TableBatch
+from nexting.tables.cells import without
 from nexting.tables.columns import NUMBER, ColumnType, Quotes
+from nexting.tables.dates import written_dates
 from nexting.tables.descriptions import counted
 from nexting.tables.names import listed, quoted
 from nexting.tables.options import ReadOptions
-from nexting.values.dates import is_plain_format
 
 SERIES_LISTED = 5  # of the best, and of the worst
 FEWEST_SCORED = 5  # forecasts, by which to rank a series
@@ -27,12 +31,13 @@ STRAYS, FEW = 0.02, 10  # rows out of order that are only warned of: a share, or
 
 class Forecasting(TableRun):
     appends, takes_future = False, True
-    transient = ("future", "ahead", "old_rows", "learned_rows")
+    transient = ("future", "ahead", "old_rows", "learned_rows", "gathered", "is_piped")
 
     def __init__(self, options: ReadOptions, steps: int, level: float) -> None:
         super().__init__(options, {options.target: ColumnType(NUMBER, final=True)})
         self.steps, self.level = steps, level
-        self.seeks_series = False  # in a pipe's first rows
+        self.seeks_series = False  # the user has said nothing of them
+        self.split_time: SplitTime | None = None
         self.found: dict[str, Any] = {}  # what the model said of itself at the last forecast
         self._restore()
 
@@ -40,33 +45,65 @@ class Forecasting(TableRun):
         self.future: list[pl.DataFrame] = []
         self.ahead = pl.DataFrame()  # the forecasts
         self.old_rows = self.learned_rows = 0  # in this run
+        self.gathered: list[pl.DataFrame] = []  # its first rows, which the model will sort
+        self.is_piped = False
 
     def _learn(self, frame: pl.DataFrame, rows: Indices, batch: TableBatch) -> pl.DataFrame:
         if self.model is None:
-            shown = series_in(frame, self.options) if self.seeks_series else self.options
-            self.model = Forecaster(
-                self.steps, shown.target, shown.series, shown.time or None, categories=shown.text
-            )
-        form, panel = self.model.format, self.model.core.panel
+            self._begin_on(frame)
+        frame = self.split_time.joined(frame) if self.split_time else frame
+        form = self.model.format
+        # Dates that need a time of day have it by now.
+        hours = [name for name, kind in frame.schema.items() if kind == pl.Time]
+        frame = without(frame, hours)
         named = filter(None, (form.target, form.time, *form.series.names))
         frame = frame.with_columns(pl.lit(None).alias(n) for n in named if n not in frame)
         if batch.future:
             self.future.append(frame)
-            return pl.DataFrame()
+        elif batch.late or self.learned_rows:
+            self.learn_gathered()
+            self._teach(frame, batch.late)
+        else:
+            if self.gathered and not _are_alike(self.gathered[-1], frame):
+                self.learn_gathered()
+            self.gathered.append(frame)
+        return pl.DataFrame()
+
+    def _begin_on(self, frame: pl.DataFrame) -> None:
+        shown = self.options
+        if self.is_piped:
+            shown, self.split_time = layout_of(frame, shown, self.seeks_series)
+        time = self.split_time.names[0] if self.split_time else shown.time or None
+        self.model = Forecaster(self.steps, shown.target, shown.series, time, categories=shown.text)
+
+    @property
+    def restarts(self) -> float:
+        """The model sorts rows, and counts those that it cannot use."""
+        return math.inf
+
+    @property
+    def gathered_cells(self) -> int:
+        return sum(frame.height * frame.width for frame in self.gathered)
+
+    def learn_gathered(self) -> Outputs:
+        if self.gathered:
+            frame, self.gathered = pl.concat(self.gathered, how="diagonal_relaxed"), []
+            self._teach(frame)
+        return {}
+
+    def _teach(self, frame: pl.DataFrame, is_late: bool = False) -> None:
+        panel = self.model.core.panel
         old, learned = panel.old_rows, panel.rows
         self.model.learn_many(frame)
-        self.old_rows += panel.old_rows - old
+        self.old_rows += 0 if is_late else panel.old_rows - old  # late ones are not new
         self.learned_rows += panel.rows - learned
-        if (
-            not batch.late
-            and panel.rows == self.learned_rows
-            and self.old_rows > FEW + STRAYS * panel.rows
-        ):
+        most = min(FEW, panel.rows / 2) + STRAYS * panel.rows
+        if not is_late and panel.rows == self.learned_rows and self.old_rows > most:
             raise InputError(
-                f"{self.old_rows:,} rows come no later in {quoted(form.time)} than an earlier row "
-                "of their series. Sort the rows by time, or name the series with --series."
+                f"{self.old_rows:,} rows come no later in {quoted(self.model.format.time)} than an "
+                "earlier row of their series. Sort the rows by time and give the files oldest "
+                "first, or name the series with --series."
             )
-        return pl.DataFrame()
 
     def learn(self, batch: TableBatch) -> Outputs:
         super().learn(batch)
@@ -89,17 +126,19 @@ class Forecasting(TableRun):
 
     def lines(self) -> pl.DataFrame:
         """With dates written as the file writes them."""
-        form = self.model.format
-        if not form.is_dated:
-            return self.ahead
-        times, (spelling, *_) = (
-            self.ahead[form.time],
-            self.schema.columns[form.time].formats or ("",),
-        )
-        is_daily = (times.dt.truncate("1d") == times).all()
-        if not (is_plain_format(spelling) and (is_daily or "%M" in spelling)):
-            spelling = "%F" if is_daily else "%F %T%.f"
-        return self.ahead.with_columns(times.dt.strftime(spelling))
+        split, time = self.split_time, self.model.format.time
+        columns = []
+        for cells in self.ahead:
+            columns += split.split(cells) if split and cells.name == time else [cells]
+        return pl.DataFrame([self._written(cells) for cells in columns])
+
+    def _written(self, cells: pl.Series) -> pl.Series:
+        if not cells.dtype.is_temporal():
+            return cells
+        column = self.schema.columns[cells.name]
+        if cells.dtype == pl.Time:
+            cells = cells.to_physical().cast(pl.Datetime("ns")).cast(pl.Datetime("us"))
+        return written_dates(cells, next(iter(column.formats), ""), column.ending)
 
     def page(self, summary: Mapping[str, Any]) -> str:
         from nexting.runs.forecast_page import forecast_page
@@ -117,6 +156,7 @@ class Forecasting(TableRun):
             "target": self.options.target,
             "steps": self.steps,
             "level": self.level,
+            "left_out_rows": self.old_rows,
             "by_step": found.get("by_step", []),
             **summary,
             "model": {name: value for name, value in found.items() if name != "by_step"},
@@ -127,7 +167,9 @@ class Forecasting(TableRun):
         if form.series.names:
             yield findings.series_note(form.series.names, found["series"])
         if clock.step:
-            yield findings.time_note(form.time, clock)
+            yield findings.time_note(
+                form.time, clock, self.split_time.names if self.split_time else ()
+            )
         else:
             yield "The rows have no regular time, so each counts as one step."
         if found["seasons"]:
@@ -143,7 +185,11 @@ class Forecasting(TableRun):
     def _warnings(self, found: Mapping[str, Any]) -> Iterator[str]:
         if found["old_rows"]:
             rows = counted(found["old_rows"], "row")
-            yield f"Left out {rows} whose time was no later than the last of the same series."
+            clock = self.model.core.panel.clock
+            yield f"Left out {rows} whose time was no later than the last of the same series." + (
+                " A likely cause is the hour that comes twice when clocks go back."
+                * (clock.is_dated and 0 < clock.step <= HOUR)
+            )
         if (blank := sum(map(len, self.future))) > self.steps * found["series"]:
             yield (
                 f"The last {blank:,} rows have no {quoted(self.options.target)}, but --steps "
@@ -151,6 +197,14 @@ class Forecasting(TableRun):
             )
         if found["untimed_rows"]:
             yield f"Left out {counted(found['untimed_rows'], 'row')} with no time."
+
+
+def _are_alike(frame: pl.DataFrame, other: pl.DataFrame) -> bool:
+    """Whether no column has changed its kind."""
+    kinds = frame.schema
+    return all(
+        len({kind, kinds.get(n, kind)} - {pl.Null()}) < 2 for n, kind in other.schema.items()
+    )
 
 
 def _with_extremes(found: dict[str, Any]) -> dict[str, Any]:

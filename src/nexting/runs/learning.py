@@ -91,6 +91,10 @@ class Learning(TableRun):
         return next(iter(time_columns(self.model) if self.model else ()), self.options.time or None)
 
     @property
+    def restarts(self) -> float:
+        return max(len(self.model.series) - 1, 0) if self.model else 0
+
+    @property
     def categories(self) -> tuple[str, ...]:
         return tuple(name for name in self.options.text if name != self.target)
 

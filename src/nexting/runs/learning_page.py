@@ -29,6 +29,8 @@ FEWEST_STEPS, MOST_STEPS = 4, 24  # of what comes next
 FEWEST_SCORED = 5  # rows, by which to rank a series
 NEEDED = 0.05  # the share from which a column is missed in what comes next,
 DECISIVE = 0.5  # and that of all such columns, from which its interval would be far too narrow
+BEFORE_TRUTH = "Each prediction was made before its truth was known."
+BY_SAVED_MODEL = "These are a saved model's. On rows that it has learned, they are no test of it."
 GIVING_INPUTS = "To give the coming values, add rows with a blank target."
 
 
@@ -116,7 +118,7 @@ class _Page:
         return prediction_chart(x, actual, np.array(said).T, across, name or caption, self.interval)
 
     def _predictions(self) -> Element:
-        note, charts = "Each prediction was made before its truth was known.", []
+        note, charts = BEFORE_TRUTH if self.run.learns else BY_SAVED_MODEL, []
         shown = {n: (self.scores.recent.of(n), name) for n, name in self._shown().items()}
         if self.run.series:
             note += " These are the last rows of some series."

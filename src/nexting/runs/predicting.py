@@ -51,6 +51,8 @@ class PredictRequest:
                 + " For its forecasts, use nexting forecast with --state."
                 * hasattr(saved, "ahead")
             )
+        if saved.settled and saved.settled.model and saved.position.are_provisional_blank():
+            saved = saved.settled  # from before the blank rows at the end, which are yet to come
         if not (saved.model and saved.model.describe()["targets"]):
             raise StateError(f"{self.state} has not learned from any target yet.")
         require_same(("--target", self.target and fold(self.target), fold(saved.target)))
@@ -144,7 +146,8 @@ class Predicting(Learning):
         if self.continuation and self.continuation.earlier_rows:
             rows = counted(self.continuation.earlier_rows, "row")
             summary["warnings"].append(
-                f"The model has learned past the time of {rows}, so it did not forecast those."
+                f"The model has learned past the time of {rows}, so their predictions are not "
+                "forecasts, and may look better than those would be."
             )
         names = map(str, self.model.reader.kinds)
         absent = [n for n in names if n not in self.given and fold(n) not in self.dropped]

@@ -78,6 +78,15 @@ class Run(Saveable):
     def learn(self, batch: Any) -> Outputs:
         raise NotImplementedError
 
+    @property
+    def gathered_cells(self) -> int:
+        """Of the rows that `learn` has taken, but holds back so as to reorder them."""
+        return 0
+
+    def learn_gathered(self) -> Outputs:
+        """A run must not be saved or copied with such rows, since its position has passed them."""
+        return {}
+
     def headers(self) -> Outputs:
         """The outputs with no lines, as far as their columns are known."""
         raise NotImplementedError

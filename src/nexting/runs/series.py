@@ -1,7 +1,8 @@
 """Which column of a table is its time, and which columns tell its series apart.
 
 Rows are out of order if they come no later than an earlier row of their series. Where many are,
-the series are told apart by the fewest columns that put them in order, and a regular step apart.
+the series are told apart by the fewest columns that put them in order, and either a regular step
+apart or, if they are sparse, with far fewer repeated times than chance would give.
 """
 
 import math
@@ -19,6 +20,7 @@ from nexting.compiler.sparse import Floats, Indices
 from nexting.errors import InputError
 from nexting.models.encoding.clock import COMMON, JITTER
 from nexting.runs.run import Files
+from nexting.runs.split_time import PARTS, SLOTS_IN_A_DAY, is_whole, part_of_a_date
 from nexting.runs.tables import ALL_ROWS, preview
 from nexting.tables.cells import column_of
 from nexting.tables.names import listed, quoted
@@ -30,10 +32,9 @@ FEWEST_STEPS = 3
 STRAYS = 0.02  # the share of rows that may be out of order, as duplicates are
 TRIED = {1: 200, 2: 14, 3: 9, 4: 7}  # how many columns are tried, alone and so many at a time
 CLOSE = 0.98  # a choice with this share of the best one's regular steps is its rival
-SLOTS_IN_A_DAY = 24, 48, 96, 144, 288
+FEWEST_AVOIDED = 8  # repeats that chance would give, for their absence to show sparse series
+LARGEST_EXACT = 2.0**53  # whole number in a float
 
-_PARTS = "y(ea)?r", "q(uarte)?r", "mo?nth", "week", "day", "h(ou)?r|period|slot", "minute", "second"
-_WITHIN_A_DAY = 5  # the first of those parts
 _names_an_index = re.compile(
     r"(time.?)?(step|idx|index)|time(.?stamp)?|date(.?time)?|t|ts|ds|epoch|cycle|frame|tick", re.I
 ).fullmatch
@@ -50,24 +51,34 @@ def with_series(files: Files, options: ReadOptions, infer: bool = True) -> ReadO
     if options.time and (options.series or not infer):
         return options
     infer = infer and not options.series
+    return series_in(sample_of(files, options, infer), options, infer)
+
+
+def sample_of(files: Files, options: ReadOptions, infer: bool) -> pl.DataFrame:
+    """The rows to judge by. Ids that are too long for a float come as text."""
     with closing(preview(files, options, ALL_ROWS)) as previewed:
         sample = _sample((frame for frame, _ in previewed), options, infer)
-    return series_in(sample, options, infer)
+    numbers = [n for n in candidates_in(sample, options) if sample[n].dtype == pl.Float64]
+    ids = [n for n in numbers if infer and (column_of(sample, n).abs() >= LARGEST_EXACT).any()]
+    return sample_of(files, replace(options, text=(*options.text, *ids)), infer) if ids else sample
 
 
-def series_in(sample: pl.DataFrame, options: ReadOptions, infer: bool = True) -> ReadOptions:
-    """The same, from rows that have been read."""
-    clocks = _clocks(sample, options)
+def series_in(
+    sample: pl.DataFrame, options: ReadOptions, infer: bool = True, sorts: bool = False
+) -> ReadOptions:
+    """The same, from rows that have been read. With `sorts`, their order does not count."""
+    clocks = clocks_in(sample, options)
     if any(len(c) > 1 and _Steps.of(_times(sample, c)).is_in_order for c in clocks):
         return options  # one series, whose dates repeat because its hours are in another column
     for clock in clocks:
         times = _times(sample, clock)
-        known = ~np.isnan(times)
-        rows, times = sample.filter(pl.Series(known)), times[known]
+        known = np.flatnonzero(~np.isnan(times))
+        known = known[np.argsort(times[known], kind="stable")] if sorts else known
+        rows, times = sample[known], times[known]
         series = options.series
         if infer and len(times):
-            series = find_series(rows, times, _candidates(rows, options), options.target)
-        if _Steps.of(times, _numbered(rows, series)).is_regular:
+            series = find_series(rows, times, candidates_in(rows, options), options.target)
+        if _Steps.of(times, _numbered(rows, series)).is_regular or series != options.series:
             time = clock[0] if len(clock) == 1 else ""
             return replace(options, series=series, time=options.time or time)
     return options
@@ -90,9 +101,10 @@ def find_series(
             if math.prod(int(codes[name].max()) + 1 for name in names) < fewest:
                 continue
             series = _combined([codes[name] for name in names])
-            if _repeats(times, series) <= most_disorder:
+            if (repeats := _repeats(times, series)) <= most_disorder:
                 steps = _Steps.of(times, series)
-                if steps.disorder <= most_disorder and steps.is_regular:
+                is_sparse = _by_chance(times, series) > FEWEST_AVOIDED + 10 * repeats
+                if steps.disorder <= most_disorder and (steps.is_regular or is_sparse):
                     found[names] = steps.regular, series
         if found:
             best = _clear_choice(found)
@@ -132,6 +144,12 @@ class _Steps(NamedTuple):
 def _repeats(times: Floats, series: Indices) -> int:
     """Far quicker than the steps, and enough to rule out most choices."""
     return len(times) - pl.DataFrame({"time": times, "series": series}).hash_rows().n_unique()
+
+
+def _by_chance(times: Floats, series: Indices) -> int:
+    """How many times would repeat in their series, if rows fell to series at random."""
+    shuffled = np.random.default_rng(0).permutation(series)
+    return _repeats(times, shuffled)
 
 
 def _clear_choice(found: dict[Names, tuple[int, Indices]]) -> Names:
@@ -194,29 +212,21 @@ def _numbered(rows: pl.DataFrame, names: Names) -> Indices:
     return _combined(codes) if codes else np.zeros(len(rows), np.int64)
 
 
-def _part_of_a_date(name: str) -> int | None:
-    return next((k for k, part in enumerate(_PARTS) if re.fullmatch(part, name, re.I)), None)
-
-
-def _is_whole(cells: pl.Series) -> bool:
-    return cells.dtype == pl.Float64 and cells.count() > 0 and bool((cells % 1 == 0).all())
-
-
-def _clocks(rows: pl.DataFrame, options: ReadOptions) -> list[Names]:
+def clocks_in(rows: pl.DataFrame, options: ReadOptions) -> list[Names]:
     """What may be the time, likeliest first: one column, or a date and hour that are apart."""
     columns = {s.name: s.alias("") for s in rows if s.name not in (options.target, *options.text)}
-    found = {name: _part_of_a_date(name) for name in columns}
-    parts = {name: k for name, k in found.items() if k is not None and _is_whole(columns[name])}
+    found, ranks = {name: part_of_a_date(name) for name in columns}, list(PARTS)
+    parts = {name: ranks.index(p) for name, p in found.items() if p and is_whole(columns[name])}
     ordered = sorted(parts, key=parts.__getitem__)
     hours = [name for name, cells in columns.items() if cells.dtype == pl.Time][:1]
-    finer = hours or [name for name in ordered if parts[name] >= _WITHIN_A_DAY]
+    finer = hours or [name for name in ordered if parts[name] > ranks.index("day")]
     dates = [name for name, cells in columns.items() if cells.dtype == pl.Datetime]
     if options.time:
         dates = [options.time] if options.time in columns else []
     if dates or options.time:
         apart = [(name, *finer) for name in dates if finer and name not in finer]
         return [(name,) for name in dates] + apart
-    indices = [(name,) for name in columns if _names_an_index(name) and _is_whole(columns[name])]
+    indices = [(name,) for name in columns if _names_an_index(name) and is_whole(columns[name])]
     return indices + ([(*ordered, *hours)] if ordered or hours else [])
 
 
@@ -226,14 +236,14 @@ def _times(rows: pl.DataFrame, clock: Names) -> Floats:
     return np.asarray(column_of(rows, clock[0]).to_physical().cast(pl.Float64).to_numpy())
 
 
-def _candidates(rows: pl.DataFrame, options: ReadOptions) -> list[str]:
+def candidates_in(rows: pl.DataFrame, options: ReadOptions) -> list[str]:
     """Text first, then whole numbers, then others, such as a latitude."""
     ranks = {
-        cells.name: 0 if cells.dtype == pl.String else 1 if _is_whole(cells.alias("")) else 2
+        cells.name: 0 if cells.dtype == pl.String else 1 if is_whole(cells.alias("")) else 2
         for cells in rows
         if cells.dtype in (pl.String, pl.Float64)
         and cells.name not in (options.target, options.time)
-        and _part_of_a_date(cells.name) is None
+        and part_of_a_date(cells.name) is None
         and not _names_an_index(cells.name)
     }
     return sorted(ranks, key=ranks.__getitem__)
@@ -247,14 +257,14 @@ def _sample(frames: Iterator[pl.DataFrame], options: ReadOptions, infer: bool) -
     kept: list[pl.DataFrame] = []
     for frame in frames:
         kept.append(frame)
-        clocks, rows = _clocks(frame, options), sum(map(len, kept))
+        clocks, rows = clocks_in(frame, options), sum(map(len, kept))
         if not clocks and rows >= FIRST_ROWS:
             break
         has_moved = not clocks or sum(np.unique(_times(f, clocks[0])).size - 1 for f in kept) > 2
         if rows >= (ROWS if has_moved else MOST_ROWS) or rows * frame.width > MOST_CELLS:
             break
     sample = _joined(kept)
-    names = _candidates(sample, options) if infer and _clocks(sample, options) else []
+    names = candidates_in(sample, options) if infer and clocks_in(sample, options) else []
     firsts = {name: sample[name][0] for name in names if column_of(sample, name).n_unique() == 1}
     before: list[pl.DataFrame] = []
     is_after = False

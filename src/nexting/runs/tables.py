@@ -58,6 +58,11 @@ class TableRun(Run):
     def rows(self) -> int:
         return self.schema.rows
 
+    @property
+    def restarts(self) -> float:
+        """How often the time may step back with no row out of order."""
+        return 0
+
     def reader(self, files: Files, stop: Event) -> Reader:
         return _Reader(self, files, stop)
 
@@ -87,7 +92,7 @@ class TableRun(Run):
         return {
             "rows": self.schema.rows,
             "columns": descriptions.describe_columns(self.schema),
-            "notes": list(descriptions.facts(self.schema)),
+            "notes": list(descriptions.facts(self.schema, self.restarts)),
             "warnings": list(descriptions.warnings(self.schema, self.options, quotes or {})),
         }
 
@@ -136,4 +141,5 @@ class _Reader:
     def summary(self, run: TableRun, new: int) -> dict[str, Any]:
         summary = run.describe(self.table.quotes)
         summary["warnings"] += self.table.remarks
+        new -= summary.get("left_out_rows", 0)
         return summary | {"new_rows": new, "repeated_rows": self.table.repeated}

@@ -138,6 +138,7 @@ CLASSES = {
     "Confusions": "nexting.runs.class_scores:Confusions",
     "Learning": "nexting.runs.learning:Learning",
     "Scores": "nexting.runs.scores:Scores",
+    "SplitTime": "nexting.runs.split_time:SplitTime",
     "Written": "nexting.runs.outputs:FileEnd",
     # events
     "Alerts": "nexting.events.alerts:Alerts",

@@ -58,6 +58,7 @@ class ColumnType(Settings):
     seen: tuple[tuple[str, int], ...] = ()  # the distinct words and misfits: kinds and checksums
     formats: tuple[str, ...] = ()  # two while the day and the month could be swapped
     by_steps: bool = False  # no day above 12 has settled their order, but the steps have
+    ending: str = ""  # the last date's fraction of a second, as zeros, and its zone
     decimal: str = ""
     doubt: str = ""  # the first cell such as 1,234 that had to be read by a guess
     guess: str = ""  # the decimal mark that was guessed

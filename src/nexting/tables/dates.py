@@ -1,7 +1,9 @@
-"""Columns of dates, read by Polars."""
+"""Columns of dates, read and written by Polars."""
 
 import re
 from contextlib import suppress
+from datetime import datetime
+from fractions import Fraction
 
 import polars as pl
 
@@ -33,6 +35,33 @@ def read_dates(cells: pl.Series, text: str, kind: pl.DataType) -> pl.Series:
     return cells.replace_strict(distinct, moments, default=None, return_dtype=moments.dtype).cast(
         kind
     )
+
+
+def written_dates(moments: pl.Series, text: str, ending: str = "") -> pl.Series:
+    """The reverse, with an `ending_of` a cell. A format that is too coarse gives way to ISO."""
+    zone = ending.lstrip("0")
+    distinct, decimals = moments.drop_nulls().unique(), len(ending) - len(zone)
+    if text in NUMERIC_CLOCKS:
+        unit, origin = NUMERIC_CLOCKS[text]
+        cells = [_number(ticks, unit, origin) for ticks in distinct.to_physical()]
+    else:
+        is_daily = (distinct.dt.truncate("1d") == distinct).all()
+        if not (text and (is_daily or re.search("%[HIT]", text))):
+            has_fractions = distinct.dt.microsecond().sum()
+            text = "%Y-%m-%d" + " %H:%M:%S" * (not is_daily) + ".%f" * bool(has_fractions)
+        text = re.sub("%:?[zZ]", "", text).rstrip() + zone
+        cells = [_spelled(moment, text, decimals or 6) for moment in distinct]
+    return moments.replace_strict(distinct, cells, default=None, return_dtype=pl.String)
+
+
+def _number(microseconds: int, unit: float, origin: float) -> str:
+    number = Fraction(microseconds) / Fraction(str(unit)) + Fraction(origin)
+    return str(number if number.denominator == 1 else float(number))
+
+
+def _spelled(moment: datetime, text: str, decimals: int) -> str:
+    fraction = f"{moment.microsecond:06}".ljust(decimals, "0")[:decimals]
+    return moment.strftime(text.replace("%q", str((moment.month + 2) // 3)).replace("%f", fraction))
 
 
 def _by_polars(cells: pl.Series, text: str, kind: pl.DataType) -> pl.Series:

@@ -39,7 +39,8 @@ def _missing(schema: Schema, name: str) -> int:
     return schema.rows - schema.counts.get(name, 0) + column.unusable + _strays(column)
 
 
-def facts(schema: Schema) -> Iterator[str]:
+def facts(schema: Schema, restarts: float = 0) -> Iterator[str]:
+    """So many `restarts` of a time are to be expected, as where one series follows another."""
     columns = schema.columns
     for kind, title in KIND_NAMES.items():
         if names := [name for name, column in columns.items() if column.kind == kind]:
@@ -62,7 +63,7 @@ def facts(schema: Schema) -> Iterator[str]:
     if gappy := sorted((name for name in gaps if gaps[name]), key=lambda name: -gaps[name]):
         yield f"Missing cells: {sum(gaps.values()):,}, in {listed(gappy)}."
     for name, order in schema.orders.items():
-        if order.backwards and not order.newest_first:
+        if order.backwards > restarts and not order.newest_first:
             steps = counted(order.backwards, "time")
             yield f"{quoted(name)} steps back {steps}. Rows were learned in the order given."
 

@@ -35,7 +35,7 @@ from nexting.tables.columns import (
 from nexting.tables.names import check_width, quoted
 from nexting.tables.options import ReadOptions
 from nexting.tables.sentinels import Extremes
-from nexting.values.dates import day_first
+from nexting.values.dates import day_first, ending_of
 
 _NEW, _NUMBERS = ColumnType(), ColumnType(NUMBER)
 _names_time = re.compile(r"(unix.?)?(time(.?stamp)?|date(.?time)?|ts|epoch|year)", re.I).fullmatch
@@ -196,6 +196,10 @@ class Schema(Settings):
                 stretch = Stretch(name, counts.get(name, 0), rows, quotes)
                 steps = read_column(columns[name], column_of(cells, name), stretch, context)
                 columns[name], pieces[name] = _typed(list(steps), context)
+                if columns[name].kind == DATE:
+                    columns[name] = _with_ending(
+                        columns[name], column_of(cells, name), pieces[name]
+                    )
             counts[name] = counts.get(name, 0) + len(rows) - missing
         # Until a column has a kind, it has no type to be given in.
         frames = _aligned(without(cells, [n for n in cells.columns if not columns[n].kind]), pieces)
@@ -230,6 +234,11 @@ def _typed(
         is_alike = pieces and pieces[-1].dtype == values.dtype
         pieces.append(pl.concat([pieces.pop(), values]) if is_alike else values)
     return replace(column, unusable=column.unusable + lost), pieces
+
+
+def _with_ending(column: ColumnType, cells: pl.Series, pieces: list[pl.Series]) -> ColumnType:
+    dates = cells[len(cells) - len(pieces[-1]) :].filter(pieces[-1].is_not_null())
+    return replace(column, ending=ending_of(dates[-1])) if len(dates) else column
 
 
 def _has_accents(text: pl.Series) -> bool:

@@ -79,9 +79,11 @@ def time_formats(cell: str) -> tuple[str, ...]:
     return (clock,) if clock and clock != "%H.%M" and read_date(cell, clock) else ()
 
 
-def is_plain_format(text: str) -> bool:
-    """Whether `strftime` writes a date in it as the cells had one."""
-    return "%" in text and not any(field in text for field in ("%s", "%q", "%z", "%Z", "%f", "%#"))
+def ending_of(cell: str) -> str:
+    """What a format does not tell of a cell: a zero for each decimal of a second, and the zone."""
+    found = re.search(ZONE, cell)
+    parts = re.fullmatch(r":\d\d(?:[.,](\d+))?(.*)", found[0]) if found else None
+    return "0" * len(parts[1] or "") + parts[2] if parts else ""
 
 
 def swappable(text: str) -> bool:

@@ -100,7 +100,7 @@ class PanelFormat(Saveable):
             self.time = first.get("timestamp") if self.time is None else self.time
             self.is_dated = "timestamp" in self.reader.kinds.get(self.time, ())
             self.time_of_day = first.get("time of day") if self.is_dated else None
-            if self.time in RESULTS:
+            if self.time in RESULTS[1:]:
                 raise InputError(f"Forecasts have a column {self.time!r}, so rename the times.")
         if self.time is None:
             return np.full(len(table.values), np.nan)
