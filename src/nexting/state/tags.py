@@ -64,6 +64,7 @@ CLASSES = {
     "Forecaster": "nexting.models.forecaster:Forecaster",
     "Forecasting": "nexting.runs.forecasting:Forecasting",
     "ForecastingCore": "nexting.models.forecasting.core:Core",
+    "ForecastingEvents": "nexting.models.forecasting.events:Events",
     "ForecastingInputs": "nexting.models.forecasting.inputs:Inputs",
     "ForecastingRows": "nexting.models.forecasting.rows:Rows",
     "GroupedKalman": "nexting.models.members.grouped_kalman:GroupedKalman",

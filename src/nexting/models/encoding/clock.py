@@ -1,8 +1,8 @@
 """The usual step of a time column, by which lags, seasons and horizons are counted.
 
-It is the commonest of the latest intervals between a series' rows. Where no interval is common, as
-with orders, there is no step, and each row counts as one. Times of the week at which no row ever
-comes, such as a market's weekends, are not steps.
+It is the commonest of the latest intervals between a series' rows, or else the shortest, if the
+rest are its multiples. With neither, as with orders, there is no step, and each row counts as one.
+Times of the week at which no row ever comes, such as a market's weekends, are not steps.
 """
 
 import math
@@ -16,6 +16,7 @@ from nexting.compiler.structs import Struct, virtual
 from nexting.features.scaling import is_known
 from nexting.models.encoding.calendar import (
     DAY,
+    HOUR,
     MONDAY,
     MONTH,
     WEEK,
@@ -27,6 +28,7 @@ from nexting.state import array
 INTERVALS = 32
 JITTER = 0.1  # of a step
 COMMON, WHOLE = 0.35, 0.85  # the least shares of intervals that are one step, and whole steps
+FEWEST_FITS, WIDEST = 0.1, 60  # where most steps are missed: their share, and the steps in a gap
 FINEST_SLOT = 300.0  # seconds
 LONGEST_GAP = 2.0**40  # steps
 
@@ -38,6 +40,8 @@ class Clock(Struct):
     changes: int = 0  # of the step
     seen: int = 0
     misfits: int = 0
+    started: int = 0  # series
+    fits: int = 0  # intervals that were the step, since it last changed
     slots: int = 0  # steps in a week, if it has a whole number of them
     open_slots: int = 0
     since_opening: int = 0  # rows since one came at a new time of the week
@@ -93,10 +97,13 @@ class Clock(Struct):
         self.times[series] = time if is_known(time) else self.after(last, steps)
         if not is_known(time):
             return
+        self.started += not is_known(last)
         if is_known(last):
             self.intervals[self.seen % INTERVALS] = time - last
             self.seen += 1
-            if not abs(time - last - self.step) < JITTER * self.step:
+            if abs(time - last - self.step) < JITTER * self.step:
+                self.fits += 1
+            else:
                 self.misfits += 1
                 if self.seen < INTERVALS or self.misfits % 8 == 0:
                     self.infer(last, time)
@@ -107,9 +114,25 @@ class Clock(Struct):
             self.open_slots += 1
 
     @inline
+    def share_of_whole(self, step: float, tolerance: float) -> float:
+        """Of the latest intervals, those that are whole steps."""
+        count, whole = min(self.seen, INTERVALS), 0
+        for interval in self.intervals[: count if step > 0 else 0]:
+            whole += abs(interval / step - max(math.floor(interval / step + 0.5), 1)) < tolerance
+        return whole / count
+
+    @inline
+    def months_in(self, step: float, last: float, time: float, do_intervals_vary: bool) -> int:
+        """If times keep to a day of the month, or near one, as its last working day does."""
+        months = int(step / MONTH + 0.5) if self.is_dated else 0
+        days = abs(day_of_month(last) - day_of_month(time))
+        is_kept = days == 0 or (days <= 4 and do_intervals_vary)
+        return months if abs(step - months * MONTH) < 3 * DAY and is_kept else 0
+
+    @inline
     def infer(self, last: float, time: float) -> None:
         count = min(self.seen, INTERVALS)
-        step = most = whole = 0.0
+        step = most = 0.0
         for candidate in self.intervals[:count]:
             alike = total = 0.0
             for interval in self.intervals[:count]:
@@ -117,16 +140,29 @@ class Clock(Struct):
                 alike, total = alike + is_alike, total + is_alike * interval
             if alike > most or (alike == most > 0 and total / alike < step):
                 step, most = total / alike, alike
-        for interval in self.intervals[: count if most else 0]:
-            steps = max(math.floor(interval / step + 0.5), 1)
-            whole += abs(interval / step - steps) < 2 * JITTER
-        if self.step > 0 and abs(step - self.step) < JITTER * self.step and whole >= count / 2:
+        whole, least, greatest = self.share_of_whole(step, 2 * JITTER), math.inf, 0.0
+        for interval in self.intervals[:count]:
+            least, greatest = min(least, interval), max(greatest, interval)
+        months = self.months_in(step, last, time, least < greatest)
+        is_near = self.step > 0 and abs(step - self.step) < JITTER * self.step and whole >= 0.5
+        if is_near and (self.months or not months):
             return
-        step = step if most >= COMMON * count and whole >= WHOLE * count else 0.0
-        months = int(step / MONTH + 0.5) if self.is_dated else 0
-        is_monthly = abs(step - months * MONTH) < 3 * DAY
-        self.months = months if is_monthly and day_of_month(last) == day_of_month(time) else 0
+        # One series with many gaps says little against all the others.
+        is_proven = self.started > 1 and self.fits >= max(INTERVALS, FEWEST_FITS * self.seen)
+        if is_proven and self.share_of_whole(self.step, 2 * JITTER) >= WHOLE:
+            return
+        if most < COMMON * count or whole < WHOLE:
+            is_coarse = least >= (HOUR if self.is_dated else 1.0) and greatest < WIDEST * least
+            step, months = least * (is_coarse and self.share_of_whole(least, 1e-6) == 1), 0
+            if (
+                self.step > 0
+                and greatest < WIDEST * self.step
+                and self.share_of_whole(self.step, 1e-6) == 1
+            ):
+                return
+        self.months = months
         step = self.months * MONTH if self.months else _rounded(step) if self.is_dated else step
+        self.fits *= step == self.step
         self.changes += step != self.step
         divides = self.is_dated and FINEST_SLOT <= step <= DAY and WEEK % step == 0
         self.step, self.slots = step, int(WEEK / step) if divides else 0

@@ -25,6 +25,7 @@ RATES = (1.0, 0.45, 0.15, 0.03)
 LEVELS = VIEWS * len(RATES)
 SMOOTHERS = 2 * LEVELS  # without the drift, and with it
 DRIFT_RATE, DAMPING = 0.01, 0.98
+OUTLYING, FEWEST_JUDGED, WELL_KNOWN = 7.0, 12, 6  # usual errors; values; cycles
 SHARPNESS = 3  # a smoother's weight is the square of this power of the least error over its own
 
 SEASON = np.dtype(
@@ -42,7 +43,8 @@ CYCLE = np.dtype(
     [(n, np.float64) for n in ("began", "total", "filled", "change", "is_known")], align=True
 )
 SERIES = np.dtype(
-    [(n, np.float64) for n in ("count", "time", "last", "drift", "drifts", "is_signed")], align=True
+    [(n, np.float64) for n in ("count", "time", "last", "drift", "drifts", "is_signed", "run")],
+    align=True,
 )
 
 
@@ -120,20 +122,36 @@ class Smoothers(Struct):
         return float(forecasts[0] + mean / total)
 
     @virtual
-    def update(self, series: int, time: float, y: float, forecasts: Floats) -> None:
-        """Take in a value. `forecasts` is left with those that were made of it."""
+    def update(
+        self, series: int, time: float, y: float, forecasts: Floats, is_sparse: bool
+    ) -> None:
+        """Take in a value. `forecasts` is left with those that were made of it.
+
+        A lone large error moves levels, and a season that is well known, only so far. But all of a
+        sparse series' errors are like that, so they count in full, and by their squares.
+        """
         own, levels, errors = self.series[series], self.levels[series], self.errors[series]
         before, after = local(VIEWS, levels), local(VIEWS, levels)
+        most, excess = math.inf, 0.0
         if own.count:
             self.forecast(series, time, max(int((time - own.time) / self.step + 0.5), 1), forecasts)
             rate = max(2 / (own.count + 1), 0.02 / (1 + self.seasons[0].slots / 24))
+            best = 0
             for i in range(SMOOTHERS):
-                errors[i] += rate * (abs(y - forecasts[i]) - errors[i])
+                best = i if errors[i] < errors[best] else best
+            if own.count > FEWEST_JUDGED and errors[best] > 0 and not is_sparse:
+                most, error = OUTLYING * errors[best], y - forecasts[best]
+                excess = error - min(max(error, -most), most)
+            for i in range(SMOOTHERS):
+                errors[i] = tracked(
+                    errors[i], min(abs(y - forecasts[i]), 3 * most), rate, is_sparse
+                )
+        own.run, excess = excess, 0.0 if own.run * excess > 0 else excess
         own.is_signed = own.is_signed or y <= 0 or not self.has_zero
         self.write_effects(series, time, before)
         for s in range(MOST_SEASONS):
             if self.seasons[s].slots and (s == 0 or self.cycles[series, 0].is_known):
-                self.update_season(series, s, time, y, before)
+                self.update_season(series, s, time, y, before, most)
         self.write_effects(series, time, after)
 
         first, season = self.cycles[series, 0], self.seasons[0]
@@ -143,7 +161,7 @@ class Smoothers(Struct):
             )
             own.drifts += 1
             own.drift += max(1 / own.drifts, DRIFT_RATE) * (change * self.step - own.drift)
-        own.count, own.time, own.last = own.count + 1, time, y
+        own.count, own.time, own.last, y = own.count + 1, time, y, y - excess
         for view in range(VIEWS):
             effect = (before[view] + after[view]) / 2
             adjusted = y / max(1 + effect, 0.05) if view == PROPORTIONAL else y - effect
@@ -153,7 +171,9 @@ class Smoothers(Struct):
         first.is_known = min(first.is_known, 1)
 
     @inline
-    def update_season(self, series: int, s: int, time: float, y: float, before: Floats) -> None:
+    def update_season(
+        self, series: int, s: int, time: float, y: float, before: Floats, most: float
+    ) -> None:
         """An effect is a value less the mean of its cycle, once the first season's is taken out."""
         season, cycle = self.seasons[s], self.cycles[series, s]
         slot, rest = self.slots[series, self.slot_of(s, time)], y - (before[SLOW] if s else 0.0)
@@ -168,7 +188,12 @@ class Smoothers(Struct):
             for k in range(3):
                 rate = max(SEASON_RATES[PROPORTIONAL + s if s else SLOW + k], 1 / slot.count)
                 effect = rest / mean - 1 if k == 2 and mean > 0 else rest - mean
-                slot.effects[k] += rate * (effect - slot.effects[k])
+                limit = (
+                    most / (mean if k == 2 and mean > 0 else 1.0)
+                    if slot.count > WELL_KNOWN
+                    else math.inf
+                )
+                slot.effects[k] += rate * min(max(effect - slot.effects[k], -limit), limit)
             return
         slot.effects[0] = rest
         if time - cycle.began < season.length - 1.5 * self.step:
@@ -184,3 +209,11 @@ class Smoothers(Struct):
             before[view] = 2 * (y - mean) - (slot.effects[0] + (before[SLOW] if s else 0.0))
         if s == 0:
             before[PROPORTIONAL] = 0.0 if self.series[series].is_signed else slot.effects[2]
+
+
+@inline
+def tracked(usual: float, error: float, rate: float, by_squares: bool) -> float:
+    """A running mean of errors' sizes, or the root of one of their squares."""
+    if by_squares:
+        return math.sqrt(usual * usual + rate * (error * error - usual * usual))
+    return usual + rate * (abs(error) - usual)

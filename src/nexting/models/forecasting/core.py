@@ -14,6 +14,7 @@ from nexting.models.encoding.calendar import WEEK
 from nexting.models.encoding.seasons import Season, calendar_seasons, cycle
 from nexting.models.forecasting import features
 from nexting.models.forecasting.features import PathWriter
+from nexting.models.forecasting.inputs import EFFECTS
 from nexting.models.forecasting.learner import PathLearner
 from nexting.models.forecasting.loops import rewind, room_for, take_rows, write_future
 from nexting.models.forecasting.panel import JITTER, Panel
@@ -47,6 +48,8 @@ class Core(Saveable):
             (len(panel.series), panel.steps) != (head.counts.size, head.by_step.size)
             or set(widths) != {features.width_for(panel.inputs.columns.size)}
             or not np.all((steps["series"] >= 0) & (steps["series"] < len(panel.series)))
+            or not np.all((steps["event"] >= 0) & (steps["event"] < EFFECTS))
+            or not np.all(steps["event_input"] < panel.inputs.columns.size)
             or not np.all((steps["steps"] > 0) & (steps["steps"] <= panel.steps))
         ):
             raise ValueError("the forecaster's learner does not fit its panel")

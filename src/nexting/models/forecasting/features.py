@@ -87,7 +87,9 @@ class PathWriter(Struct):
         x, steps, unit = paths.features[paths.count], tick - own.origin, panel.unit(series)
         paths.count += 1
         near, forecasts = smoothers.errors[series], local(SMOOTHERS, panel.targets[series])
-        far = panel.far_errors[series] if own.far_count else near
+        far = local(SMOOTHERS, near)  # a smoother that has lately fallen behind is no good far off
+        for i in range(SMOOTHERS):
+            far[i] = max(panel.far_errors[series, i], near[i])
         smoothers.forecast(series, panel.phase(series, tick), steps, forecasts)
         by_near, by_far = smoothers.average(near, forecasts), smoothers.average(far, forecasts)
         start = (by_near + by_far) / 2
@@ -166,10 +168,16 @@ class PathWriter(Struct):
         reach = min(x[STEPS] / math.log(1 + panel.steps / 2), 1.3)
         growth = panel.error_growth(series, math.log(least_far / least))
         step.spread, step.usual_spread = least * math.exp(growth * reach), least_far
+        step.event_input, step.event = panel.inputs.event(series, places[0], panel.rows)
         step.is_settled = own.count > panel.short_lag + min(max(panel.short_lag, 4), 24)
         step.is_sparse = own.zeros > INTERMITTENT
         if step.is_sparse:  # a run of zeros says little of the next error's size
-            step.spread = max(step.spread, 0.7)
+            step.spread, step.usual_spread = max(step.spread, 0.7), max(step.usual_spread, 0.7)
+        if steps > panel.steps:  # farther than any forecast that it has learned from
+            beyond = 1 - panel.steps / steps
+            step.spread = (
+                step.spread / math.sqrt(1 - beyond) + beyond**2 * abs(amounts[DRIFT]) / unit
+            )
 
     @inline
     def write_calendar(self, series: int, tick: int, x: Any) -> None:

@@ -74,6 +74,7 @@ def _forecast(
             forecasts + spreads * ratios[histogram_of(steps["steps"], steps["is_sparse"])].T
         )
         has_zeros = (steps["zeros"] > (1 - level) / 2) & (steps["floor"] == 0)
+        has_zeros &= lower < forecasts / 2  # or else it knows when they come
         lower = np.where(has_zeros, 0.0, np.maximum(lower, steps["floor"]))
         parts.append(np.array([steps["time"], forecasts, lower, upper]))
     return np.hstack(parts)

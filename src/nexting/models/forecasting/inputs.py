@@ -21,6 +21,7 @@ FAST, SLOW = 0.15, 0.03
 EFFECTS = 1 << 13
 FARTHEST = 8.0  # deviations
 SEASONAL_LAGS = 4
+RARE = 0.06  # of the rows
 # Each input's features: how far it lies from its value at the usual lags, of late, and so on.
 # A bent one is that of a smooth |z|, and a lasting one is that of its fast mean.
 (
@@ -33,7 +34,7 @@ BRIEF = FROM_USUAL, FROM_RECENT, SCORE
 NONLINEAR = FROM_USUAL, FROM_RECENT, FROM_LAG, FROM_LONG_LAG, BENT_FROM_LAG, *range(SCORE, WIDTH)
 
 COLUMN = np.dtype(
-    [(name, np.float64) for name in ("is_category", "is_signed", "origin", "count")]
+    [(name, np.float64) for name in ("is_category", "is_signed", "is_amount", "origin", "count")]
     + [(name, np.float64) for name in ("power", "relative_power")]
 )
 MEANS = np.dtype([(name, np.float64) for name in ("count", "mean", "fast", "slow")])
@@ -96,6 +97,7 @@ class Inputs(Struct):
             if is_known(values[j]):
                 column.count += 1
                 column.is_signed = column.is_signed or values[j] <= 0
+                column.is_amount = column.is_amount or values[j] * (values[j] - 1) != 0
                 mean = column.origin + means.mean
                 column.power += ((values[j] - mean) ** 2 - column.power) / column.count
                 relative = 0.0 if column.is_signed else (values[j] / mean - 1) ** 2
@@ -121,6 +123,20 @@ class Inputs(Struct):
         value = np.float64(self.held[series, j, place].value) if place >= 0 else np.nan
         is_coded = self.columns[j].is_category and is_known(value)
         return float(self.effects[int(value), 0] if is_coded else value)
+
+    @inline
+    def event(self, series: int, place: int, rows: int) -> tuple[int, int]:
+        """The input with the rarest value here, and that value's place among the effects; or -1."""
+        chosen, event, least = -1, 0, RARE
+        for j in range(self.columns.size):
+            column, value = self.columns[j], self.held[series, j, place].value
+            if is_known(value) and (column.is_category or not column.is_amount):
+                code, share = j, 1 - abs(value - self.means[series, j].mean)
+                if column.is_category:
+                    code, share = int(value), self.effects[int(value), 1] / (rows + 1)
+                if share < least:
+                    chosen, event, least = j, code, share
+        return chosen, event
 
     @inline
     def gain(self, series: int, j: int) -> float:

@@ -14,6 +14,7 @@ from nexting.models.encoding.replay_buffer import INPUT, ReplayBuffer
 from nexting.models.ensemble import Ensemble
 from nexting.models.example import Example, Slots
 from nexting.models.forecasting import features, inputs
+from nexting.models.forecasting.events import Events
 from nexting.models.forecasting.features import PLAIN, RELATIVE
 from nexting.models.forecasting.panel import MOST_REGRESSED
 from nexting.models.forecasting.paths import Paths
@@ -32,6 +33,7 @@ class PathLearner(Struct):
     predicted: int  # up to this one
     head: StepsHead
     ensemble: Ensemble
+    events: Events
     slots: Slots
     used: Any = array("features", dtype=np.bool_)
     forms: Indices = array("inputs", 3, dtype=np.int64)  # see `features.buffer_inputs`
@@ -41,6 +43,7 @@ class PathLearner(Struct):
     def __init__(self, steps: int) -> None:
         self.head, self.slots = StepsHead(steps), Slots(**dict.fromkeys(Slots.dimensions(), 0))
         self.ensemble = Ensemble(ReplayBuffer(recipe.REPLAYED_STEPS, 0, 1, is_reservoir=True))
+        self.events = Events()
         self.allocate(features=0, inputs=0)
         for name, member in recipe.forecasting_members():
             member.attach(self.head, self.ensemble.buffer, None)
@@ -73,6 +76,8 @@ class PathLearner(Struct):
             self.head.counts.size
         }:
             raise ValueError("the forecaster's members do not fit its features and series")
+        if self.used.size > features.INPUTS and not self.events.table.size:
+            raise ValueError("the forecaster has inputs, but no table of events")
         self.slots = Slots(**self.sizes(), slots=0)
         self._refresh()
 
@@ -96,6 +101,7 @@ class PathLearner(Struct):
         forms, width = features.buffer_inputs(are_categories), features.width_for(len(are_used))
         self.resize("features", width)
         self.resize("inputs", len(forms))
+        self.events.resize("events", inputs.EFFECTS if are_used else 0)
         self.forms[:] = forms
         self.used[:] = np.r_[np.ones(features.INPUTS), np.repeat(are_used, inputs.WIDTH)]
         self.used[features.REGRESSED] = all(are_used[:MOST_REGRESSED])
@@ -129,7 +135,7 @@ class PathLearner(Struct):
         for k in range(x.size):
             x[k] = paths.features[i, k] if self.used[k] else 0.0
         example.series, example.steps, example.unit = step.series, step.steps, step.unit
-        factor = head.factor_of(step.series)
+        factor = 1.0 if step.is_sparse else head.factor_of(step.series)
         example.spread = step.unit * step.spread * factor
         example.start = step.start
         example.gain = gain = 1 / (step.usual_spread * factor)
@@ -142,10 +148,16 @@ class PathLearner(Struct):
             example.inputs[k] = value
         self.ensemble.predict(head, example, True)
 
-
-@inline
-def _forecast(example: Example, step: Any) -> float:
-    return max(example.start + example.unit * example.votes[-1, 0], step.floor)  # type: ignore[no-any-return]
+    @inline
+    def forecast(self, example: Example, step: Any, teaches: bool) -> tuple[float, float]:
+        """And its error's expected size. With `teaches`, any event learns from its error."""
+        forecast = max(example.start + example.unit * example.votes[-1, 0], step.floor)
+        if step.event_input < 0 or not self.used[features.INPUTS + step.event_input * inputs.WIDTH]:
+            return forecast, example.spread
+        adjusted = self.events.adjusted(step, forecast, example.spread)
+        if teaches:
+            self.events.learn(step, forecast, example.spread)
+        return adjusted
 
 
 @kernel
@@ -163,7 +175,8 @@ def _learn(learner: PathLearner, example: Example, paths: Paths, first: int, las
         learner.slots.exchange(i - learner.begun, example, False)
         step = steps[i]
         if step.is_scored:
-            head.score(step, _forecast(example, step), example.spread)
+            forecast, spread = learner.forecast(example, step, True)
+            head.score(step, forecast, spread)
         head.huber = SPARSE_HUBER if step.is_sparse else HUBER
         example.y, example.weight = step.y, 1.0
         example.target = clip((step.y - step.start) / step.unit, LARGEST_TARGET)
@@ -178,4 +191,4 @@ def _learn(learner: PathLearner, example: Example, paths: Paths, first: int, las
 def _predict(learner: PathLearner, example: Example, paths: Paths, out: Floats) -> None:
     for i in range(paths.count):
         learner.ask(example, paths, i)
-        out[0, i], out[1, i] = _forecast(example, paths.steps[i]), example.spread
+        out[0, i], out[1, i] = learner.forecast(example, paths.steps[i], False)

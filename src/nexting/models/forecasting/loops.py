@@ -37,12 +37,13 @@ def take_rows(writer: PathWriter, rows: Rows, first: int, last: int, room: int, 
         if not is_known(y):
             own.blanks += own.newest > 0 and not is_known(time)
         elif time <= clock.times[series]:
-            panel.old_rows += 1
+            is_late = panel.fill_gap(series, time, y, rows.values[t])
+            panel.rows, panel.old_rows = panel.rows + is_late, panel.old_rows + (not is_late)
         else:
             if own.origin < own.newest and own.due < own.newest + steps:
                 _finish_path(writer, series)
             clock.observe(series, time, steps)
-            panel.hold(series, steps, time, y, rows.values[t])
+            panel.hold(series, steps, time, panel.tamed(series, y), rows.values[t])
             panel.inputs.measure(series, rows.values[t])
             own.blanks, panel.rows = 0, panel.rows + 1
             if own.due <= own.newest:

@@ -18,21 +18,23 @@ from nexting.compiler.structs import Struct, virtual
 from nexting.features.scaling import clip, is_known
 from nexting.models.encoding.clock import Clock
 from nexting.models.encoding.seasons import Season
-from nexting.models.encoding.smoothers import RATES, SLOW, SMOOTHERS, Smoothers
+from nexting.models.encoding.smoothers import RATES, SLOW, SMOOTHERS, Smoothers, tracked
 from nexting.models.forecasting.inputs import Inputs
 from nexting.models.forecasting.regression import Regression
 from nexting.state import array
 
 SHORTEST_RING, FIRST_PATH, JITTER = 32, 4, 3
 MOST_REGRESSED = 12  # inputs
+WILD, FEWEST_JUDGED = 5.0, 12  # times the largest target so far, of at least so many
 SCALE_RATE, PRIOR_PATHS = 0.002, 6.0
 INTERMITTENT = 0.2  # the share of zeros from which a series is judged by its squared errors
 
 SERIES = np.dtype(
     [(name, np.int64) for name in ("first", "origin", "newest", "due", "blanks", "is_signed")]
+    + [(name, np.float64) for name in ("nonzeros", "largest", "wild")]
     + [(name, np.float64) for name in ("count", "last", "before", "began", "mean", "zeros")]
     + [(name, np.float64) for name in ("change", "power", "seasonal_change", "seasonal_count")]
-    + [("far_count", np.float64)]
+    + [(name, np.float64) for name in ("far_count", "run")]
 )
 
 
@@ -43,6 +45,7 @@ class Panel(Struct):
     rows: int
     started: int  # series that have had a row
     old_rows: int  # that were left out, being no later than their series' last
+    wild_targets: int
     paths: int  # how many have been made,
     examples: int  # and how many examples they could have had
     short_lag: int = 1  # the seasons' lengths, in steps
@@ -136,6 +139,29 @@ class Panel(Struct):
         own.is_signed |= y < 0
 
     @inline
+    def tamed(self, series: int, y: float) -> float:
+        """A target far larger than any before counts as the last one, unless its like has come."""
+        own = self.series[series]
+        if own.nonzeros >= FEWEST_JUDGED and abs(y) > WILD * max(own.largest, own.wild / 2):
+            own.wild, self.wild_targets = abs(y), self.wild_targets + 1
+            return self.target(series, own.newest)
+        own.nonzeros, own.largest = own.nonzeros + (y != 0), max(own.largest, abs(y))
+        return y
+
+    @inline
+    def fill_gap(self, series: int, time: float, y: float, values: Floats) -> bool:
+        """Put a row that has come late in the ring, if its place is there and empty."""
+        own, clock = self.series[series], self.clock
+        last, clock.times[series] = clock.times[series], time
+        place = self.place(series, own.newest - clock.steps_to(series, last))
+        clock.times[series] = last
+        if not (clock.step and time < last and place >= 0) or is_known(self.targets[series, place]):
+            return False
+        self.targets[series, place], self.times[series, place] = y, time
+        self.inputs.hold(series, place, values)
+        return True
+
+    @inline
     def unit(self, series: int) -> float:
         """The usual error of a naive forecast."""
         own = self.series[series]
@@ -192,7 +218,7 @@ class Panel(Struct):
                 own.far_count += 1
                 rate = max(2 / (own.far_count + 1), min(least_rate, 0.2 / self.steps))
                 for i in range(SMOOTHERS):
-                    errors[i] += rate * (abs(y - forecasts[i]) - errors[i])
+                    errors[i] = tracked(errors[i], y - forecasts[i], rate, own.zeros > INTERMITTENT)
 
     @virtual
     def advance(self, series: int, tick: int, teaches: bool) -> None:
@@ -201,7 +227,9 @@ class Panel(Struct):
         if not is_known(y):
             return
         forecasts, unit = local(SMOOTHERS, self.far_errors[series]), self.unit(series)
-        self.smoothers.update(series, self.phase(series, tick), y, forecasts)
+        self.smoothers.update(
+            series, self.phase(series, tick), y, forecasts, own.zeros > INTERMITTENT
+        )
         if self.is_regressed(series):
             x, rate = local(self.regression.own.width, forecasts), 0.02 / (1 + self.short_lag / 24)
             self.regression.update(series, self.regressors(series, tick, x), x, y, rate, teaches)
@@ -222,6 +250,9 @@ class Panel(Struct):
         own.mean += max(1 / own.count, SCALE_RATE / 4) * (y - own.mean)
         own.began = own.mean if own.count <= 6 else own.began
         own.zeros += max(1 / own.count, 0.02) * ((y == 0) - own.zeros)
+        own.run = own.run + 1 if y else 0.0
+        if (1 - own.zeros) ** own.run < 1e-4:  # too long a run without one, as after a launch
+            own.zeros /= 2
 
     @inline
     def catch_up(self, series: int) -> None:

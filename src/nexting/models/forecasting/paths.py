@@ -16,6 +16,8 @@ STEP = np.dtype(
         ("series", np.int64),
         ("steps", np.int64),  # from the origin to the target
         ("is_scored", np.int64),  # whether the origin is the path's own, so that nothing leaks
+        ("event_input", np.int64),  # one that has a rare value, or -1,
+        ("event", np.int64),  # and that value
         ("is_settled", np.int64),  # whether the series' season had shown by then
         ("is_sparse", np.int64),  # whether the series is often 0
         ("priority", np.float64),  # the largest make a sample (Efraimidis and Spirakis 2006)

@@ -85,10 +85,12 @@ class StepsHead(Squared):
             for i in range(BINS):
                 histogram[i] /= 1e90
 
-        factor, size = (
-            self.factor_of(step.series),
-            abs(step.y - forecast) / (step.unit * step.spread),
-        )
+        if not step.is_sparse:
+            self.learn_factor(step, abs(step.y - forecast) / (step.unit * step.spread))
+
+    @inline
+    def learn_factor(self, step: Any, size: float) -> None:
+        factor = self.factor_of(step.series)
         self.counts[step.series] += 1
         rate = max(1 / (self.counts[step.series] + self.by_step.size + 10), FACTOR_RATE)
         self.factors[step.series] = max(factor + rate * (min(size, 8 * factor) - factor), 0.01)

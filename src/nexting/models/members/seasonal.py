@@ -45,7 +45,7 @@ class SeasonalSmoothing(Member):
     def follow(self, example: Example) -> None:
         if self.smoothers.step and is_known(example.time):
             self.smoothers.update(
-                example.series, example.time, example.y, local(SMOOTHERS, example.x)
+                example.series, example.time, example.y, local(SMOOTHERS, example.x), False
             )
 
     def explain(self, example: Example, scores: Floats, output: int, shares: Floats) -> float:
