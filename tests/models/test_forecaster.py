@@ -230,6 +230,113 @@ def test_intervals_are_calibrated_at_near_and_far_steps(level):
     assert 2.5 < widths[-1] / widths[0] < 4.5  # the root of 12 is 3.5
 
 
+def daily(values, **columns):
+    days = [START.date() + dt.timedelta(t) for t in range(len(values))]
+    return pl.DataFrame({"day": days, "sales": values, **columns})
+
+
+WEEKS = 100 + 10.0 * (np.arange(357) % 7)
+NOISE = np.random.default_rng(0).normal(size=357)
+
+
+@pytest.mark.parametrize(
+    ("ago", "value"), [(1, 1500), (1, 400), (10, 99_999), (40, 99_999), (2, 0)]
+)
+def test_one_outlier_leaves_the_forecasts_alone(ago, value):
+    sales = (WEEKS + NOISE)[:-7]
+    sales[-ago] = value
+    ahead = learned(daily(sales), series=None).forecast()
+    assert np.abs(ahead["prediction"].to_numpy() - WEEKS[-7:]).mean() < 4
+
+
+@pytest.mark.parametrize(("factor", "shift"), [(1, 100), (20, 0)])
+def test_a_lasting_change_of_level_is_followed(factor, shift):
+    mean = np.where(np.arange(357) < 330, WEEKS, factor * WEEKS + shift)
+    ahead = learned(daily((mean + NOISE)[:-7]), series=None).forecast()
+    assert np.abs(ahead["prediction"].to_numpy() / mean[-7:] - 1).mean() < 0.07
+
+
+@pytest.mark.parametrize("marks", [("Feast", None), (1, 0)])
+def test_a_rare_holiday_has_its_full_effect(marks):
+    is_holiday = np.arange(357) % 88 == 1
+    holidays = [marks[0] if each else marks[1] for each in is_holiday]
+    whole = daily((WEEKS + NOISE) * ~is_holiday, holiday=holidays)
+    ahead = learned(whole[:-7], series=None).forecast(whole[-7:])
+    assert np.abs(ahead["prediction"].to_numpy() - (WEEKS * ~is_holiday)[-7:]).max() < 8
+
+
+def test_a_day_that_is_always_closed_leaves_the_others_their_lower_bounds():
+    ahead = learned(daily(((WEEKS + NOISE) * (WEEKS > 100))[:-7]), series=None).forecast()
+    assert ahead["upper"][0] < 10
+    assert ahead["lower"][1:].min() > 100
+
+
+def test_forecasts_of_slow_movers_add_up_to_their_expected_total():
+    shop, t = np.divmod(np.arange(50 * 350), 350)
+    sales = np.random.default_rng(0).poisson(0.04, t.size)
+    ahead = learned(pl.DataFrame({"shop": shop, "t": t, "sales": sales}), 28, time="t").forecast()
+    assert ahead["prediction"].sum() == pytest.approx(50 * 28 * 0.04, rel=0.25)
+
+
+@pytest.mark.parametrize("kept", ["one weekly", "one sparse", "all sparse"])
+def test_series_with_many_gaps_keep_the_clock(kept):
+    rng, is_last = np.random.default_rng(0), PAST["shop"].to_numpy() == "shop 5"
+    is_kept = {
+        "one weekly": ~is_last | (np.arange(len(PAST)) % 7 == 0),
+        "one sparse": ~is_last | (rng.random(len(PAST)) < 0.2),
+        "all sparse": rng.random(len(PAST)) < 0.35,
+    }[kept]
+    forecaster = learned(PAST.filter(is_kept))
+    assert forecaster.describe()["step"] == 86_400
+    assert forecaster.forecast()["day"].null_count() == 0
+
+
+def test_the_last_working_day_of_each_month_is_monthly():
+    days = pd.date_range("2015-01-01", periods=60, freq="BME")
+    ahead = learned(pd.DataFrame({"sales": days.month * 1.0}, days), 3, series=None).forecast()
+    assert ahead["time"].dt.month.tolist() == [1, 2, 3]
+    np.testing.assert_allclose(ahead["prediction"], [1, 2, 3], atol=0.5)
+
+
+def test_the_time_is_the_column_of_dates_with_a_regular_step():
+    loaded = [START + dt.timedelta(seconds=int(s)) for s in np.cumsum(np.abs(NOISE) * 1e5)]
+    frame = daily(WEEKS, loaded=loaded, launched=START)["loaded", "launched", "day", "sales"]
+    assert learned(frame, series=None).describe()["time"] == "day"
+
+
+def test_a_late_row_fills_its_gap():
+    whole = daily(WEEKS + NOISE)
+    late = learned(pl.concat([whole[:-2], whole[-1:]]), series=None)
+    without = late.forecast()
+    late.learn_many(whole[-2:])
+    assert (late.describe()["rows"], late.describe()["old_rows"]) == (357, 1)
+    assert not late.forecast().equals(without)
+
+
+def test_ended_series_and_a_distant_future_are_counted_and_the_interval_widens():
+    forecaster = learned(PAST[:-60])
+    distant = FUTURE.with_columns(pl.col("day").dt.offset_by("70d"))
+    assert forecaster.describe(FUTURE)["ended_series"] == 1
+    assert [forecaster.describe(f)["distant_series"] for f in (FUTURE, distant)] == [1, 6]
+    near, far = (
+        forecaster.forecast(f)[:7].select(pl.col("upper") - pl.col("lower"))
+        for f in (FUTURE, distant)
+    )
+    assert (far > 2 * near).to_series().all()
+
+
+def test_a_mistyped_year_and_dates_as_numbers_are_refused():
+    frame = daily(WEEKS)
+    with pytest.raises(nx.InputError, match="2042-03-01 in 'day' lies far beyond"):
+        learned(frame.with_columns(frame["day"].scatter(54, dt.date(2042, 3, 1))), series=None)
+    with pytest.raises(nx.InputError, match="dates as numbers"):
+        learned(
+            daily(WEEKS).with_columns(pl.col("day").dt.strftime("%Y%m%d").cast(int)),
+            series=None,
+            time="day",
+        )
+
+
 def test_a_quantity_that_was_never_negative_is_never_forecast_so():
     falling = hourly(np.linspace(300, 1, 300))
     assert learned(falling, 48, series=None).forecast()["lower"].min() == 0

@@ -96,7 +96,13 @@ class Forecaster(Saveable):
         """
         with self.lock.writing():
             form, core = self.format.draft(), self.core
-            rows, repeats = form.read(frame)[0].in_time_order()
+            rows = form.read(frame)[0]
+            if not np.isnan(stray := rows.stray_time()):
+                raise InputError(
+                    f"The time {form.spelled(stray)} in {form.time!r} lies far beyond the rows "
+                    "around it. Mend it if it is mistyped, or else sort the rows by time."
+                )
+            rows, repeats = rows.in_time_order()
             self._check(form, rows, repeats)
             self.format, core.panel.clock.is_dated = form, bool(form.is_dated)
             self._note_first_times(rows)

@@ -195,6 +195,19 @@ class Forecasting(TableRun):
                 f"The last {blank:,} rows have no {quoted(self.options.target)}, but --steps "
                 f"reaches only the first {self.steps:,} of each series."
             )
+        if found["wild_targets"]:
+            targets = counted(found["wild_targets"], "target")
+            yield f"Set aside {targets} far larger than any before."
+        if found["ended_series"]:
+            yield (
+                f"{found['ended_series']:,} series ended well before {found['last_time']}. Each is "
+                "forecast from its own last row. If days with no row were 0, add them."
+            )
+        if found["distant_series"]:
+            yield (
+                f"In {found['distant_series']:,} series, the blank rows lie far more than --steps "
+                "after the last target. A --steps that reaches them would forecast them better."
+            )
         if found["untimed_rows"]:
             yield f"Left out {counted(found['untimed_rows'], 'row')} with no time."
 

@@ -82,6 +82,11 @@ class PanelFormat(Saveable):
             values[:, j] = _numbers(table, Column(*column))
         return Rows(self._series(frame, table, kept), times[kept], targets[kept], values), names
 
+    def spelled(self, time: float) -> str:
+        if not self.is_dated:
+            return f"{time:.15g}"
+        return str(np.datetime64(int(time), "s")).replace("T", " ").removesuffix(" 00:00:00")
+
     def _only(self, table: Table, name: Name, kind: Kind = "number") -> Floats:
         for column in table.columns:
             if column.name == name and column.kind != kind:
@@ -97,7 +102,9 @@ class PanelFormat(Saveable):
     def _times(self, table: Table, is_future: bool) -> Floats:
         if self.is_dated is None and not is_future:
             first = {column.kind: column.name for column in reversed(table.columns)}
-            self.time = first.get("timestamp") if self.time is None else self.time
+            dates = [column for column in table.columns if column.kind == "timestamp"]
+            if self.time is None and dates:
+                self.time = max(dates, key=lambda c: _regularity(_numbers(table, c))).name
             self.is_dated = "timestamp" in self.reader.kinds.get(self.time, ())
             self.time_of_day = first.get("time of day") if self.is_dated else None
             if self.time in RESULTS[1:]:
@@ -110,6 +117,8 @@ class PanelFormat(Saveable):
                 f"Column {self.time!r} holds no times that can be read. If its day and month could "
                 "be swapped, turn it into dates first."
             )
+        if not self.is_dated and _are_dates(times):
+            raise InputError(f"Column {self.time!r} holds dates as numbers. Turn it into dates.")
         hours = _numbers(table, Column(self.time_of_day, "time of day"))
         return np.where((times % DAY == 0) & ~np.isnan(hours), times + hours, times)
 
@@ -150,6 +159,21 @@ def _numbers(table: Table, column: Column) -> Floats:
         return np.full(len(table.values), np.nan)
     numbers = table.values[:, table.columns.index(column)]
     return np.where(np.abs(numbers) < LARGEST, numbers, np.nan)
+
+
+def _regularity(times: Floats) -> int:
+    """How often the commonest interval between distinct times comes."""
+    intervals = np.diff(np.unique(times[~np.isnan(times)]))
+    return int(np.unique(intervals, return_counts=True)[1].max(initial=0))
+
+
+def _are_dates(times: Floats) -> bool:
+    """Such as 20240131, over more than one month."""
+    months, days = np.divmod(times, 100)
+    is_date = (
+        (abs(months - 200_000) < 20_000) & (abs(months % 100 - 6.5) < 6) & (abs(days - 16) < 16)
+    )
+    return bool(is_date.all() and np.ptp(months) > 0)
 
 
 def _cells(frame: Any, name: Name, rows: Indices) -> list[Any]:

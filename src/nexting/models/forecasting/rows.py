@@ -9,6 +9,8 @@ from nexting.compiler.structs import Struct
 from nexting.models.encoding.frames import as_plain
 from nexting.state import array
 
+STRAY, MOST_TRIED = 15.0, 20  # times the interval between its neighbours
+
 
 class Rows(Struct):
     """NaN is a missing target or value. A missing time is a step after its series' last."""
@@ -52,6 +54,19 @@ class Rows(Struct):
         places = np.empty_like(order)
         places[np.argsort(self.series, kind="stable")] = order
         return self.where(places), int(repeats.sum())
+
+    def stray_time(self) -> float:
+        """One that is out of order, and lies far beyond all the rest of its series; or NaN."""
+        rows = np.flatnonzero(~np.isnan(self.times + self.targets))
+        rows = rows[np.argsort(self.series[rows], kind="stable")]
+        series, times = self.series[rows], self.times[rows]
+        is_inner = (series[:-2] == series[2:]) & (times[:-2] < times[2:])
+        leaps = (times[1:-1] - times[2:]) / np.where(is_inner, times[2:] - times[:-2], np.inf)
+        for k in np.flatnonzero(leaps > STRAY)[:MOST_TRIED] + 1:
+            *others, latest = np.sort(times[series == series[k]])
+            if latest - others[-1] > STRAY * (times[k + 1] - times[k - 1]):
+                return float(latest)
+        return np.nan
 
     def coming(self, last_times: Floats, steps: int) -> "Rows":
         """Up to so many of each series' rows after its last time and its last target, in order.

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from nexting.models.encoding.seasons import name_of
 from nexting.models.forecasting.core import Core
 from nexting.models.forecasting.future import Future
@@ -12,11 +14,22 @@ def describe(core: Core, future: Future) -> dict[str, Any]:
     learner, inputs = core.learner_for(given), [name for name, _ in form.inputs]
     known = dict(zip(inputs, given, strict=True))
     by_step, by_series = learner.head.by_step, learner.head.by_series[: form.count]
+    clock, rows = panel.clock, future.rows
+    last_times = np.r_[clock.times, np.full(form.count, np.nan)]
+    latest = np.fmax.reduce(last_times)
+    distances = (rows.times - last_times[rows.series]) / (clock.step or np.inf)
+    distances *= clock.open_slots / clock.slots if clock.has_closures() else 1
     return {
         "rows": panel.rows,
         "old_rows": panel.old_rows,
         "untimed_rows": form.untimed_rows,
+        "wild_targets": panel.wild_targets,
+        "last_time": None if np.isnan(latest) else form.spelled(latest),
         "series": form.count,
+        "ended_series": int(
+            np.sum(last_times < latest - max(panel.steps, 3) * (clock.step or np.inf))
+        ),
+        "distant_series": int(np.unique(rows.series[distances > 2 * panel.steps + 3]).size),
         "time": form.time,
         "step": panel.clock.step,
         "step_months": panel.clock.months,
