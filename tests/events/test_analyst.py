@@ -11,7 +11,7 @@ from saved_states import FOLDER
 from nexting.cli import run
 from nexting.events import tracker
 from nexting.events.generated import TELLING_BANNER, TELLING_NETWORK, generate
-from nexting.events.sessions import STEPS_LEARNED
+from nexting.events.outcomes import STEPS_LEARNED
 from nexting.events.summary import summary
 from nexting.rules import IDBD, LSTD, RLS, SwiftTD
 from nexting.state import load

@@ -19,18 +19,23 @@ from nexting.events.cells import (
     Text,
     paired,
 )
-from nexting.events.evidence import learn, predict
+from nexting.events.evidence import predict
+from nexting.events.outcomes import (
+    STEPS_LEARNED,
+    decide,
+    drop,
+    label_oldest,
+    learn_from,
+    visitor_of,
+    wait,
+)
 from nexting.events.signs import (
-    ENDINGS_KEPT,
-    ESCALATED,
     FIRST,
     LATER,
     LOGGED_IN,
     NO_LOGIN,
-    OUTCOMES_KEPT,
     REFUSED_OFTEN,
     REFUSED_ONCE,
-    REMEMBERED,
     SILENT,
     WITHIN,
     add_fields,
@@ -40,10 +45,7 @@ from nexting.events.signs import (
 )
 from nexting.events.tracker import (
     CLOSING,
-    DECIDED,
-    ENDED,
     EXAMPLES,
-    LABELLED,
     LONGEST_CLOSED,
     NONE,
     OLDEST_EXAMPLE,
@@ -51,11 +53,8 @@ from nexting.events.tracker import (
     SESSIONS,
     Tracker,
 )
-from nexting.models.encoding.contexts import find
 
 LONGEST_SESSION = 86_400.0  # seconds
-STEPS_LEARNED = 24  # of a session's later events, so that an endless one costs no more than others
-BUSY = 100  # open sessions
 MOST_HELD = 4  # events before the first prediction
 OWNER_BITS = (1 << 31) - 1
 
@@ -79,7 +78,7 @@ def follow(t: Tracker, events: Any, ids: Indices, cells: Any, text: Text, first:
             row = t.row_of[ids[e]] = _begin(t, event, row)
         t.rows[e] = row
         session, own = t.sessions[row], cells[event["start"] : event["stop"]]
-        visitor = t.visitors[_visitor(t, session)]
+        visitor = t.visitors[visitor_of(t, session)]
         if event["client"]:
             session["client"] = visitor["client"] = event["client"]
         is_early = not (flags & OUTCOME or session["decided"])
@@ -110,35 +109,18 @@ def _pass_time(t: Tracker, time: float) -> None:
             if abs(t.now - example["time"]) <= t.within or abs(time - example["time"]) <= t.within:
                 break
             if not example["is_labelled"]:
-                _label_oldest(t, example["session"], 0.0)
+                label_oldest(t, example["session"], 0.0)
                 if t.sessions[example["session"]]["oldest"] == NONE:
-                    _drop(t, example["session"], 0.0)
+                    drop(t, example["session"], 0.0)
             if example["waits"]:
-                _learn(t, example)
+                learn_from(t, example)
         places[OLDEST_EXAMPLE] += 1
     while places[LONGEST_CLOSED] < places[CLOSING]:
         row = t.closing[places[LONGEST_CLOSED]]
         if not t.sessions[row]["gone"] and abs(time - t.sessions[row]["last_time"]) < t.lateness:
             break
-        _drop(t, row, 0.0)
+        drop(t, row, 0.0)
         places[LONGEST_CLOSED] += 1
-
-
-@kernel
-def _visitor(t: Tracker, session: Any) -> int:
-    """The place of the session's address, which starts afresh if it is new or was forgotten."""
-    key = np.uint64(session["address"] + 1)
-    place = find(t.visitors, key)
-    if place < 0:
-        place = -1 - place
-        new = t.visitors[place]
-        new["key"], new["touched"], new["first_time"] = key, session["number"], session["began"]
-        new["count"] = new["last_time"] = new["endings"] = new["client"] = new["open"] = 0
-        new["ended"] = new["escalations"] = new["since"] = new["outcomes"] = 0
-        new["username"] = new["credentials"] = new["earlier_credentials"] = new["steps"] = NONE
-        for i in range(REMEMBERED):
-            new["fields"][i] = 0
-    return place
 
 
 @spliced
@@ -154,12 +136,12 @@ def _begin(t: Tracker, event: Any, before: int) -> int:
         at, old["oldest"], old["newest"] = old["oldest"], NONE, NONE
         while at != NONE:
             t.examples[at]["session"], at = row, t.examples[at]["next"]
-        _drop(t, before, 0.0)
+        drop(t, before, 0.0)
     _expire(t, time)
     session["number"], session["key"], session["address"] = t.begun, event["key"], event["address"]
     session["began"] = session["last_time"] = time
     session["alerted_at"] = session["baseline_at"] = session["decided_at"] = np.nan
-    visitor = t.visitors[_visitor(t, session)]
+    visitor = t.visitors[visitor_of(t, session)]
     visitor["count"] += 1
     visitor["open"] += 1
     session["visit"], session["ending"] = visitor["count"], SILENT
@@ -180,7 +162,7 @@ def _expire(t: Tracker, time: float) -> None:
             break
         t.expired += not oldest["decided"]
         # Under `within`, to give these no label would teach that every key escalates.
-        _drop(t, t.places[OLDEST_SESSION], 0.0 if t.within else np.nan)
+        drop(t, t.places[OLDEST_SESSION], 0.0 if t.within else np.nan)
         t.places[OLDEST_SESSION] += 1
 
 
@@ -198,7 +180,7 @@ def _ask(t: Tracker, row: int, visitor: Any, event: Any, cells: Any, text: Text)
         held = t.examples[session["oldest"]]
         for term in maker.terms[held["start"] + 1 : held["stop"]]:
             maker.append(term["sign"], term["value"])
-        _label_oldest(t, row, np.nan)
+        label_oldest(t, row, np.nan)
     add_fields(maker, cells, text)
     at = _new_example(t, row, event)
     example = t.examples[at]
@@ -224,7 +206,7 @@ def _ask(t: Tracker, row: int, visitor: Any, event: Any, cells: Any, text: Text)
         is_sampled = 4 * t.waiting * size * uniform(0, t.events, 0) < t.most_waiting_terms
         has_room = t.waiting_terms + size <= t.most_waiting_terms
         example["teaches"] = has_room and (is_sampled or not t.within)
-        _wait(t, at)
+        wait(t, at)
         example["teaches"] &= example["waits"]
         t.waiting_terms += size * example["teaches"]
         t.unlearned += asks > 0 and not example["teaches"]
@@ -238,19 +220,6 @@ def _new_example(t: Tracker, row: int, event: Any) -> int:
     example["owner"] = t.sessions[row]["number"] & OWNER_BITS
     example["kind"], example["time"] = event["kind"], event["time"]
     return at
-
-
-@inline
-def _wait(t: Tracker, at: int) -> None:
-    session = t.sessions[t.examples[at]["session"]]
-    if t.waiting < t.most_waiting or session["oldest"] == NONE:
-        if session["oldest"] == NONE:
-            session["oldest"] = at
-        else:
-            t.examples[session["newest"]]["next"] = at
-        session["newest"], t.examples[at]["waits"] = at, True
-        t.examples[at]["weight"] = 1 / (1 + t.maker.model.crowding * session["waiting"])
-        t.waiting, session["waiting"] = t.waiting + 1, session["waiting"] + 1
 
 
 @spliced
@@ -282,99 +251,24 @@ def _escalate(t: Tracker, row: int, visitor: Any, time: float) -> None:
     session = t.sessions[row]
     while session["oldest"] != NONE:
         is_late = t.within > 0 and time - t.examples[session["oldest"]]["time"] > t.within
-        _label_oldest(t, row, 0.0 if is_late else 1.0)
+        label_oldest(t, row, 0.0 if is_late else 1.0)
     visitor["escalated_at"] = time
     session["outcomes"] += 1
     if not session["decided"]:
         session["decided_at"] = time
-    _decide(t, row, 1.0)
+    decide(t, row, 1.0)
     if t.within:  # the session ends when this has waited its time
         at = int(t.places[EXAMPLES])
         t.examples[at]["session"], t.examples[at]["next"], t.examples[at]["time"] = row, NONE, time
         t.places[EXAMPLES] += 1
-        _wait(t, at)
+        wait(t, at)
 
 
 @spliced
 def _close(t: Tracker, row: int) -> None:
     session = t.sessions[row]
     if not t.lateness or session["decided"] or session["ending"] != LOGGED_IN:
-        _drop(t, row, 0.0)
+        drop(t, row, 0.0)
     elif not session["closed_at"]:
         session["closed_at"], t.closing[t.places[CLOSING]] = t.events, row
         t.places[CLOSING] += 1
-
-
-@inline
-def _note(t: Tracker, what: int, row: int) -> None:
-    note = t.notes[what, t.places[what]]
-    note["row"], note["event"] = row, t.event
-    t.places[what] += 1
-
-
-@kernel
-def _label_oldest(t: Tracker, row: int, label: float) -> None:
-    """The label is 1 if the outcome came, 0 if it did not, and NaN if none will be known.
-
-    Under `within`, a yes comes sooner than a no. In a new or a busy log it is not learned until
-    its time is up, or the model would meet a long run of yeses, and nothing else.
-    """
-    session = t.sessions[row]
-    at = session["oldest"]
-    example = t.examples[at]
-    session["oldest"], example["label"] = example["next"], label
-    if session["oldest"] == NONE:
-        session["newest"] = NONE
-    session["waiting"] -= 1
-    if example["asks"]:
-        _note(t, LABELLED, at)
-        t.scored += label == label and (t.within > 0 or example["asks"] == FIRST)
-    example["is_labelled"] = True
-    if not (t.within and example["teaches"] and (t.open > BUSY or not t.maker.model.labels)):
-        _learn(t, example)
-
-
-@kernel
-def _learn(t: Tracker, example: Any) -> None:
-    example["waits"], t.waiting, y = False, t.waiting - 1, example["label"]
-    t.waiting_terms -= (example["stop"] - example["start"]) * example["teaches"]
-    if example["teaches"] and example["asks"] and y == y:
-        period = int(example["time"] // t.within) if t.within else 0
-        mark = 2 * paired(example["owner"] + 1, period) + int(y)
-        terms = t.maker.terms[example["start"] : example["stop"]]
-        learn(t.maker.model, terms, example, example["owner"], mark)
-
-
-@kernel
-def _drop(t: Tracker, row: int, label: float) -> None:
-    session = t.sessions[row]
-    if session["gone"]:
-        return
-    while session["oldest"] != NONE:
-        _label_oldest(t, row, label)
-    _decide(t, row, label)
-    t.open, session["gone"] = t.open - 1, True
-    if session["commands"]:
-        _note(t, ENDED, row)
-
-
-@kernel
-def _decide(t: Tracker, row: int, label: float) -> None:
-    session = t.sessions[row]
-    if session["decided"]:
-        return
-    session["decided"], session["label"] = True, label
-    visitor = t.visitors[_visitor(t, session)]
-    visitor["open"] = max(visitor["open"] - 1, 0)
-    if label == label:
-        y = int(label)
-        ending = ESCALATED if y else session["ending"]
-        visitor["endings"] = (8 * visitor["endings"] + ending) % 8**ENDINGS_KEPT
-        visitor["outcomes"] = (2 * visitor["outcomes"] + y) % 2**OUTCOMES_KEPT
-        visitor["since"] = 0 if y else visitor["since"] + 1
-        visitor["steps"] = min(session["steps"], STEPS_LEARNED) if session["predicted"] else 0
-        visitor["ended"] += 1
-        visitor["escalations"] += y
-        t.labelled += session["predicted"]
-        t.escalated += session["predicted"] and y == 1
-    _note(t, DECIDED, row)

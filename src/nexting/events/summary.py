@@ -200,7 +200,7 @@ def values_table(result: dict[str, Any]) -> Listing:
         if result["relevance"][name] >= 0.05
         for value in values
     ]
-    return ["Values that drive them", "Sessions", "Escalated"], rows
+    return ["Values that drive them", "Recent sessions", "Escalated"], rows
 
 
 def accuracy_table(result: dict[str, Any]) -> Listing:
