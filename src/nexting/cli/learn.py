@@ -35,6 +35,9 @@ def learn(
     no_history: Annotated[
         bool, Option("--no-history", help="The rows are independent: use no lags or seasons.")
     ] = False,
+    keep_order: Annotated[
+        bool, Option("--keep-order", help="The rows are in time order, even if they look sorted.")
+    ] = False,
     crosses: Annotated[
         list[str] | None,
         Option(
@@ -60,6 +63,7 @@ def learn(
         positive=positive,
         horizon=horizon,
         no_history=no_history,
+        keep_order=keep_order,
         crosses=tuple(crosses or ()),
         rule=rule,
         level=level,

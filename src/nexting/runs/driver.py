@@ -12,12 +12,10 @@ from nexting.runs.checkpoint import Checkpoint
 from nexting.runs.outputs import OutputFile, whole_csv
 from nexting.runs.paths import check_paths
 from nexting.runs.prefetch import prefetch
-from nexting.runs.run import Files, Outputs, Run
+from nexting.runs.run import GATHERED_CELLS, Files, Outputs, Run
 from nexting.sources.position import Batch
 from nexting.sources.streams import is_file
 from nexting.state import replace_file
-
-GATHERED_CELLS = 1 << 22
 
 Progress = Callable[[int, float | None], None]
 

@@ -81,6 +81,11 @@ def _notes(run: "Learning", model: dict[str, Any]) -> Iterator[str]:
         return
     if run.task == Problem.MULTICLASS and run.model.classes:
         yield f"Classes: {listed([*map(str, run.model.classes)])}."
+    if run.shuffles:
+        yield (
+            f"The rows are sorted by {quoted(run.sorted_by)} and have no time, so they were "
+            "learned in a random order, with no history. If they are a stream, pass --keep-order."
+        )
     if run.series:
         yield series_note(run.series, len(run.model.series))
     clock = run.model.predictor.encoder.clock
@@ -102,6 +107,12 @@ def _warnings(run: "Learning") -> Iterator[str]:
         yield f"--horizon {run.horizon} reaches past the last row, so nothing was learned."
     elif run.learns and run.labels and run.labels.given and not run.labels.positives:
         yield f"{target} has never been {quoted(run.labels.positive or '')}. Check --positive."
+    if run.sorted_by and not run.shuffles:
+        yield (
+            f"The rows are sorted by {quoted(run.sorted_by)}. Unless that is their order in time, "
+            "the scores are too good and the model fits only the last rows: shuffle them and start "
+            "again. If it is, pass --keep-order."
+        )
     if run.missed_series:
         yield (
             f"The rows look like several series, told apart by {listed(run.missed_series)}, but "

@@ -15,7 +15,7 @@ from nexting.runs import findings
 from nexting.runs.layout import layout_of
 from nexting.runs.run import PREDICTIONS, Outputs
 from nexting.runs.split_time import SplitTime
-from nexting.runs.tables import TableRun
+from nexting.runs.tables import TableRun, are_alike
 from nexting.tables.batches import TableBatch
 from nexting.tables.cells import without
 from nexting.tables.columns import NUMBER, ColumnType, Quotes
@@ -64,7 +64,7 @@ class Forecasting(TableRun):
             self.learn_gathered()
             self._teach(frame, batch.late)
         else:
-            if self.gathered and not _are_alike(self.gathered[-1], frame):
+            if self.gathered and not are_alike(self.gathered[-1], frame):
                 self.learn_gathered()
             self.gathered.append(frame)
         return pl.DataFrame()
@@ -210,14 +210,6 @@ class Forecasting(TableRun):
             )
         if found["untimed_rows"]:
             yield f"Left out {counted(found['untimed_rows'], 'row')} with no time."
-
-
-def _are_alike(frame: pl.DataFrame, other: pl.DataFrame) -> bool:
-    """Whether no column has changed its kind."""
-    kinds = frame.schema
-    return all(
-        len({kind, kinds.get(n, kind)} - {pl.Null()}) < 2 for n, kind in other.schema.items()
-    )
 
 
 def _with_extremes(found: dict[str, Any]) -> dict[str, Any]:

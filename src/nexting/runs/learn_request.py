@@ -14,6 +14,7 @@ from nexting.runs.learning import LEVEL, Learning
 from nexting.runs.roles import check_roles, same_roles
 from nexting.runs.run import Files, require_same
 from nexting.runs.series import with_series
+from nexting.runs.sorting import Sorting, sorting_of
 from nexting.runs.tables import ALL_ROWS, preview
 from nexting.runs.target import (
     NO_CLASS,
@@ -46,6 +47,7 @@ class LearnRequest:
     crosses: tuple[str, ...] = ()  # each as A,B
     level: float | None = None
     one_series: bool = False
+    keep_order: bool = False
 
     def open(self, checkpoint: Checkpoint, files: Files) -> Learning:
         rule = named(self.rule) if self.rule else None
@@ -62,6 +64,7 @@ class LearnRequest:
             ("--cross", _spelled(self._groups()), _spelled(saved.crosses)),
             ("--rule", rule and type(rule).__name__, saved.rule and type(saved.rule).__name__),
             *same_roles(given, self.one_series, saved.series, saved.time, saved.categories),
+            ("--keep-order", self.keep_order or None, not saved.shuffles or None),
             ("--level", self.level, saved.level),
         )
         saved.resume(given)
@@ -75,14 +78,23 @@ class LearnRequest:
         options, task, choice = self._with_task(files, options)
         seeks_series = not (self.one_series or self.no_history or options.series)
         options = with_series(files, options, seeks_series)
-        run = Learning(options, choice.kind, self.horizon or 0, not self.no_history, rule)
+        sorting = self._sorting(files, options)
+        history = not (self.no_history or sorting.can_shuffle)
+        run = Learning(options, choice.kind, self.horizon or 0, history, rule)
+        run.sorted_by, run.shuffles = sorting
         run.crosses, run.level = self._groups(), self.level or LEVEL
-        run.seeks_series = seeks_series and not options.series
+        run.seeks_series = seeks_series and history and not options.series
         run.is_piped = not is_file(files.inputs[0])
         if task:
             is_given = self.task or self.positive is not None
             run.take_on(task, BinaryLabels(self.positive, None if is_given else choice.negative))
         return run
+
+    def _sorting(self, files: Files, options: ReadOptions) -> Sorting:
+        is_a_stream = self.horizon or options.time or options.series or files.follow
+        if self.keep_order or is_a_stream or not all(map(is_file, files.inputs)):
+            return Sorting()
+        return sorting_of(files, options)
 
     def _checked(self) -> ReadOptions:
         if not self.target or not self.target.strip():

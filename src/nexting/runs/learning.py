@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from contextlib import closing, suppress
 from dataclasses import replace
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from threading import Event
 from typing import Any, ClassVar
 
@@ -29,10 +29,10 @@ from nexting.runs.predicted import (
     widened,
     with_series_columns,
 )
-from nexting.runs.run import Files, Reader
+from nexting.runs.run import PREDICTIONS, Files, Outputs, Reader
 from nexting.runs.scores import Scores
 from nexting.runs.series import series_in
-from nexting.runs.tables import ALL_ROWS, TableRun, preview
+from nexting.runs.tables import ALL_ROWS, TableRun, are_alike, preview
 from nexting.runs.target import BinaryLabels, Problem, class_numbers
 from nexting.sources.streams import is_file
 from nexting.tables.batches import TableBatch
@@ -53,8 +53,10 @@ MODELS: dict[str, tuple[Any, Loss]] = {
 class Learning(TableRun):
     learns: ClassVar[bool] = True
     transient: ClassVar[tuple[str, ...]] = (
-        *("series_names", "missed_series", "later_rows", "is_piped", "watched"),
+        *("series_names", "missed_series", "later_rows", "is_piped", "watched", "gathered"),
     )
+    sorted_by = ""  # a column by which the first files were sorted, though they had no time
+    shuffles = False  # for that reason
 
     def __init__(
         self, options: ReadOptions, kind: str, horizon: int, history: bool, rule: Any
@@ -81,6 +83,7 @@ class Learning(TableRun):
         self.later_rows: LaterRows | None = None
         self.is_piped = False
         self.watched: list[pl.DataFrame] = []
+        self.gathered: list[TableBatch] = []
 
     @property
     def series(self) -> tuple[str, ...]:
@@ -141,6 +144,28 @@ class Learning(TableRun):
         for number, name in zip(numbers.tolist(), cells, strict=True):
             if number:
                 self.series_names.setdefault(number, name)
+
+    def learn(self, batch: TableBatch) -> Outputs:
+        if not (self.shuffles and batch.frames) or batch.late:
+            return super().learn(batch)
+        self.gathered.append(batch)
+        self.schema = batch.schema
+        return {}
+
+    @property
+    def gathered_cells(self) -> int:
+        return sum(f.height * f.width for batch in self.gathered for f in batch.frames)
+
+    def learn_gathered(self) -> Outputs:
+        """In a random order, but with their lines in that of the file."""
+        batches, self.gathered = self.gathered, []
+        frames = [frame for batch in batches for frame in batch.frames]
+        rows = np.concatenate([batch.rows for batch in batches])
+        if all(are_alike(*pair) for pair in pairwise(frames)):
+            order = np.random.default_rng(0).permutation(len(rows))
+            frames, rows = [pl.concat(frames, how="diagonal_relaxed")[order]], rows[order]
+        lines: Any = super().learn(TableBatch(self.schema, frames, rows))[PREDICTIONS]
+        return {PREDICTIONS: lambda: lines().sort("row")}
 
     def _learn(self, frame: pl.DataFrame, rows: Indices, batch: TableBatch) -> pl.DataFrame:
         unknown = pl.Series(self.target, dtype=pl.Float64).extend_constant(None, len(frame))

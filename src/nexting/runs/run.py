@@ -15,6 +15,7 @@ from nexting.sources.streams import Name
 from nexting.state import Saveable
 
 PREDICTIONS, ALERTS = "--predictions", "--alerts"
+GATHERED_CELLS = 1 << 22  # the most that a run holds back
 
 # By each output's flag, a function that makes its new lines: a frame for CSV, or else bytes.
 # It is called only if that output is wanted, and in another thread.

@@ -41,6 +41,14 @@ def preview(
                 return
 
 
+def are_alike(frame: pl.DataFrame, other: pl.DataFrame) -> bool:
+    """Whether no column has changed its kind."""
+    kinds = frame.schema
+    return all(
+        len({kind, kinds.get(n, kind)} - {pl.Null()}) < 2 for n, kind in other.schema.items()
+    )
+
+
 class TableRun(Run):
     """A subclass gives `_learn` and `no_predictions`. `columns` are those whose types are known."""
 
