@@ -131,6 +131,11 @@ def test_series_names_stay_text_in_the_lines_and_the_report():
         (shops(), ["--target=y", "--steps=3", "--series=y"], "is the target"),
         (shops().drop("shop"), ["--target=y", "--steps=3"], "--series"),
         (blank_from(shops(), 0), ["--target=y", "--steps=3"], "No row has a number for 'y'"),
+        (
+            shops(9).with_columns(pl.col("day").dt.strftime("%d/%m/%Y")),
+            ["--target=y", "--steps=3"],
+            "--date-format",
+        ),
         (shops(), ["--target=shop", "--steps=3"], "'shop'"),
     ],
 )

@@ -96,7 +96,7 @@ def _rows(summary: Mapping[str, Any]) -> str:
     if new + left_out != rows:
         parts.append(f"{new:,} of them new")
     if left_out:
-        parts.append(f"{left_out:,} left out")
+        parts.append(f"{left_out:,} not learned")
     if repeated := summary.get("repeated_rows"):
         parts.append(f"leaving out {repeated:,} that had been read in another file")
     if untaught := rows - summary.get("targets", rows):

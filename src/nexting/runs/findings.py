@@ -56,6 +56,8 @@ def time_note(name: str, clock: Any, parts: tuple[str, ...] = ()) -> str:
 
 
 def series_note(names: tuple[str, ...], count: int) -> str:
+    if count == 1:
+        return f"One series so far. A new value in {listed(names)} will begin another."
     return (
         f"{count:,} series, told apart by {listed(names)}, each with its own history and baselines."
     )

@@ -94,6 +94,8 @@ class Forecasting(TableRun):
     def _teach(self, frame: pl.DataFrame, is_late: bool = False) -> None:
         panel = self.model.core.panel
         old, learned = panel.old_rows, panel.rows
+        if not learned:
+            self._check_dates()
         self.model.learn_many(frame)
         self.old_rows += 0 if is_late else panel.old_rows - old  # late ones are not new
         self.learned_rows += panel.rows - learned
@@ -104,6 +106,15 @@ class Forecasting(TableRun):
                 "earlier row of their series. Sort the rows by time and give the files oldest "
                 "first, or name the series with --series."
             )
+
+    def _check_dates(self) -> None:
+        for name, column in self.schema.columns.items():
+            if len(column.formats) > 1 and self.model.format.time in (None, name):
+                flags = " or ".join(f"--date-format '{text}'" for text in column.formats)
+                raise InputError(
+                    f"The dates in {quoted(name)} could be day first or month first. "
+                    f"Say which with {flags}."
+                )
 
     def learn(self, batch: TableBatch) -> Outputs:
         super().learn(batch)

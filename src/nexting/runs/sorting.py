@@ -44,11 +44,28 @@ def sorting_of(files: Files, options: ReadOptions) -> Sorting:
             if frames and not are_alike(frames[-1], frame):
                 return Sorting()
             frames.append(frame)
-            if len(frame) >= FEWEST_ROWS and not any(map(_is_sorted, _keys(frame, options))):
+            if len(frame) >= FEWEST_ROWS and not _may_be_sorted(frame, frames[0], options):
                 return Sorting()
             if sum(each.height * each.width for each in frames) > GATHERED_CELLS:
                 return Sorting(_judged(frames, options).column)
     return _judged(frames, options) if frames else Sorting()
+
+
+def _may_be_sorted(frame: pl.DataFrame, first: pl.DataFrame, options: ReadOptions) -> bool:
+    """By one block, so that a stream is not read twice."""
+    return not _has_a_time(frame, options) and any(
+        _is_sorted(cells) and (cells.name == options.target or _may_be_a_key(first, cells.name))
+        for cells in _keys(frame, options)
+    )
+
+
+def _may_be_a_key(rows: pl.DataFrame, name: str) -> bool:
+    return name in rows and rows[name].drop_nulls().n_unique() > 1 and not _is_an_index(rows[name])
+
+
+def _has_a_time(rows: pl.DataFrame, options: ReadOptions) -> bool:
+    steps = (np.diff(_ranks(rows[clock[0]])) for clock in clocks_in(rows, options))
+    return any(each.any() and runs_one_way(each) for each in steps)
 
 
 def _judged(frames: list[pl.DataFrame], options: ReadOptions) -> Sorting:
@@ -56,14 +73,13 @@ def _judged(frames: list[pl.DataFrame], options: ReadOptions) -> Sorting:
     if target not in rows:
         return Sorting()
     rows = rows.filter(column_of(rows, target).is_not_null())
-    times = (_ranks(rows[clock[0]]) for clock in clocks_in(rows, options))
-    if len(rows) < FEWEST_ROWS or any(runs_one_way(np.diff(each)) for each in times):
+    if len(rows) < FEWEST_ROWS or _has_a_time(rows, options):
         return Sorting()
     columns = {cells.name: cells.alias("") for cells in _keys(rows, options)}
     columns = {name: cells for name, cells in columns.items() if cells.drop_nulls().n_unique() > 1}
     keys = [name for name, cells in columns.items() if _is_sorted(cells)]
     others = {name: _ranks(cells) for name, cells in columns.items() if name not in keys}
-    keys = [name for name in keys if name == target or not _is_an_index(columns[name])]
+    keys = [name for name in keys if name == target or _may_be_a_key(rows, name)]
     are_independent = all(map(_is_independent, others.values()))
     if target in keys and others:
         has_classes = columns[target].dtype == pl.String or columns[target].n_unique() == 2
