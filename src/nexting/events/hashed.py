@@ -21,8 +21,11 @@ class WithTables(Struct):
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()
         for name in self._table_names():
-            places = np.flatnonzero(state[name]["key"])
-            state[name] = [places, state[name].take(places)]
+            table, places = state[name], np.flatnonzero(state[name]["key"])
+            is_full = 2 * len(places) > len(table)  # then a copy would only cost memory
+            state[name] = (
+                [np.arange(len(table)), table] if is_full else [places, table.take(places)]
+            )
         return state
 
     def __setstate__(self, attributes: dict[str, Any]) -> None:
