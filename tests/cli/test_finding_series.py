@@ -97,10 +97,5 @@ def test_an_unclear_choice_names_the_flag(found):
     assert found(frame, series=("van",)) == ("day", ("van",))
 
 
-def test_sparse_series(found):
-    frame = grid(sku=list("abcdef"), day=times(180))
-    assert found(frame.sample(250, seed=0).sort("sku", "day")) == ("day", ("sku",))
-
-
 def test_ids_that_are_too_long_for_a_float(found):
     assert found(grid(sku=[2**53, 2**53 + 1, 7], day=times(30))) == ("day", ("sku",))

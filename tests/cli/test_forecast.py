@@ -265,3 +265,18 @@ def test_rows_that_are_left_out_are_not_counted_as_new():
     again = shops()[[237, 238, 239, 239]]
     summary, _ = forecast(again.with_columns(y=pl.int_range(4)), "--state=state")
     assert (summary["new_rows"], summary["left_out_rows"]) == (3, 1)
+
+
+def test_sparse_series_are_found_but_orders_are_no_series():
+    assert forecast(shops(200).sample(130, seed=0).sort("shop", "day"))[0]["model"]["series"] == 3
+    orders = saved(
+        shops(200).sample(600, with_replacement=True, seed=0).sort("day").with_columns(y=1),
+        "in.csv",
+    )
+    assert nexting("forecast", orders, "--target=y", "--steps=2").refused("sum such rows")
+
+
+def test_a_year_in_the_report_is_no_quantity():
+    forecast(pl.DataFrame({"year": range(1990, 2025), "y": range(35)}), "--report=report.html")
+    assert "2,025" not in Path("report.html").read_text()
+    assert ">2031<" in Path("report.html").read_text()

@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING, Any
 from xml.etree.ElementTree import Element
 
 import numpy as np
+import polars as pl
 
 from nexting.models.encoding.columns import seconds_of
+from nexting.models.forecasting.frames import RESULTS
 from nexting.reports.axes import Axis
 from nexting.reports.charts import line_chart, prediction_chart
 from nexting.reports.markup import percent
@@ -62,6 +64,7 @@ def _coming(run: "Forecasting") -> Element:
     ]
     if form.count == 1:
         lines = run.lines().drop(form.series.names)
+        lines = lines.cast(dict.fromkeys(lines.columns[: -len(RESULTS)], pl.String))  # not 2,024
         content.append(table(lines.columns, lines.rows(), STEPS_LISTED))
     note = f"These are the {SERIES_DRAWN} largest series." if form.count > SERIES_DRAWN else ""
     return section("What comes next", note, *content)

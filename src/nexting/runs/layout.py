@@ -54,7 +54,7 @@ def _shown(sample: pl.DataFrame, options: ReadOptions, infer: bool, time: str = 
     sample = pl.DataFrame([cells for cells in sample if not (time and cells.name in others)])
     shown = series_in(sample, options, infer)
     if not (shown.time and (shown.series or not _repeats(sample, (shown.time,)))):
-        shown = series_in(sample, options, infer, sorts=True)
+        shown = series_in(sample, options, infer, loosely=True)
     clocks = clocks_in(sample, options)
     if not (infer and clocks):
         return shown

@@ -1,8 +1,8 @@
 """Which column of a table is its time, and which columns tell its series apart.
 
 Rows are out of order if they come no later than an earlier row of their series. Where many are,
-the series are told apart by the fewest columns that put them in order, and either a regular step
-apart or, if they are sparse, with far fewer repeated times than chance would give.
+the series are told apart by the fewest columns that put them in order, and a regular step apart.
+Sparse series have no such step, but repeat a time far less often than chance would have it.
 """
 
 import math
@@ -64,28 +64,33 @@ def sample_of(files: Files, options: ReadOptions, infer: bool) -> pl.DataFrame:
 
 
 def series_in(
-    sample: pl.DataFrame, options: ReadOptions, infer: bool = True, sorts: bool = False
+    sample: pl.DataFrame, options: ReadOptions, infer: bool = True, loosely: bool = False
 ) -> ReadOptions:
-    """The same, from rows that have been read. With `sorts`, their order does not count."""
+    """The same, from rows that have been read. `loosely`, they may be unsorted or sparse."""
     clocks = clocks_in(sample, options)
     if any(len(c) > 1 and _Steps.of(_times(sample, c)).is_in_order for c in clocks):
         return options  # one series, whose dates repeat because its hours are in another column
     for clock in clocks:
         times = _times(sample, clock)
         known = np.flatnonzero(~np.isnan(times))
-        known = known[np.argsort(times[known], kind="stable")] if sorts else known
+        known = known[np.argsort(times[known], kind="stable")] if loosely else known
         rows, times = sample[known], times[known]
         series = options.series
         if infer and len(times):
-            series = find_series(rows, times, candidates_in(rows, options), options.target)
-        if _Steps.of(times, _numbered(rows, series)).is_regular or series != options.series:
+            series = find_series(rows, times, candidates_in(rows, options), options.target, loosely)
+        is_found = loosely and series != options.series
+        if is_found or _Steps.of(times, _numbered(rows, series)).is_regular:
             time = clock[0] if len(clock) == 1 else ""
             return replace(options, series=series, time=options.time or time)
     return options
 
 
 def find_series(
-    rows: pl.DataFrame, times: Floats, candidates: Sequence[str], target: str = ""
+    rows: pl.DataFrame,
+    times: Floats,
+    candidates: Sequence[str],
+    target: str = "",
+    loosely: bool = False,
 ) -> Names:
     """Those of the candidates that tell series apart. Of equally good ones, the earliest."""
     whole = _Steps.of(times)
@@ -103,7 +108,7 @@ def find_series(
             series = _combined([codes[name] for name in names])
             if (repeats := _repeats(times, series)) <= most_disorder:
                 steps = _Steps.of(times, series)
-                is_sparse = _by_chance(times, series) > FEWEST_AVOIDED + 10 * repeats
+                is_sparse = loosely and _by_chance(times, series) > FEWEST_AVOIDED + 10 * repeats
                 if steps.disorder <= most_disorder and (steps.is_regular or is_sparse):
                     found[names] = steps.regular, series
         if found:
