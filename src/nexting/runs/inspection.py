@@ -29,6 +29,8 @@ def inspect_saved(saved: Any) -> dict[str, Any]:
 
 
 def _weights(weights: Any, step_sizes: Any) -> dict[str, Any]:
+    if np.shape(step_sizes) != weights.shape:  # several rules share these weights
+        step_sizes = None
     order = np.argsort(-np.abs(weights), axis=None, kind="stable")[:LARGEST_SHOWN]
     places = zip(*np.unravel_index(order, weights.shape), strict=True)
     largest = [
