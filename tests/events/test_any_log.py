@@ -8,7 +8,7 @@ from random import Random
 import numpy as np
 import polars as pl
 import pytest
-from events.honeypot_logs import command, learn, predictions
+from events.honeypot_logs import command, learn, predictions, write
 
 from nexting.cli import run
 from nexting.errors import InputError
@@ -312,3 +312,39 @@ def test_durations():
     for text in "", "0s", "-1h", "500ms", "1 month":
         with pytest.raises(InputError):
             parse_duration(text)
+
+
+@pytest.mark.parametrize("outcome", ["ok=T", "ok=true", "alert=*", "alert.rule=*"])
+def test_an_outcome_may_be_a_truth_or_an_object(tmp_path, outcome):
+    events = [event("a", k, k, ok=False, alert={}, alerts=1) for k in range(4)]
+    events += [event("a", 5, 0, ok=True, alert={"rule": 1})]
+    events += [event("a", 6, 1, ok="T", alert={"rule": "x"})]
+    flags = *FLAGS[:2], f"--outcome={outcome}", "--within=1h"
+    result = command(write(tmp_path / "log", lines(events)), *flags, name="events")
+    assert result["sessions"]["escalated"] == 2
+
+
+def test_a_mistyped_part_of_the_key_is_warned_of(small):
+    found = command("log.json", "--key=sensr", *FLAGS, name="events")
+    assert "no column 'sensr'" in found["warnings"][0]
+
+
+def test_the_watch_list_has_the_address_among_the_key_s_fields(tmp_path):
+    events = [event(kind, 0, "sensor", src_ip="240.0.0.1") for kind in ("hello", "bad")]
+    flags = *FLAGS, "--key=src_ip", "--within=1h"
+    result = command(write(tmp_path / "log", lines(events)), *flags, name="events")
+    assert [line["address"] for line in result["watch_list"]] == ["240.0.0.1"]
+
+
+@pytest.mark.parametrize("flag", ["--key=user", "--address=user"])
+def test_fields_within_the_key_or_the_address_are_not_shown(tmp_path, flag):
+    events = [
+        event(kind, k, k, user="ann", **{"user.password": f"hunter{k % 2}"})
+        for k in range(100)
+        for kind in ("hello", "bad" if k % 2 else "bye")
+    ]
+    log, state = write(tmp_path / "log", lines(events)), tmp_path / "state"
+    result = command(log, flag, *FLAGS, "--state", state, name="events")
+    assert "user.password #" in str(result["values"])
+    assert "hunter" not in str(result)
+    assert b"hunter" not in state.read_bytes()

@@ -46,7 +46,7 @@ class Analyst(Saveable):
         self.inherited: Any = None  # the models of a state of format 1, while they have a vote
         self.names, self.scorecard = Names(), Scorecard()
         self.alerts, self.tactics = Alerts(), Tactics()
-        self.malformed = self.keyless = 0
+        self.malformed = self.keyless = self.late = 0
 
     def __setstate__(self, attributes: dict[str, Any]) -> None:
         if "tracker" in attributes:
@@ -74,6 +74,8 @@ class Analyst(Saveable):
         self.names.add(events)
         changes, wording = self._follow(events), self.wording
         work = tracker.work()
+        behind = tracker.clock - events.records["time"]
+        self.late += int(np.count_nonzero(behind > self.profile.slack))
         if self.other_rule:
             self.other_rule.predict(work, self.profile.within > 0)
         if self.inherited and not self.inherited.vote(work, events):

@@ -1,8 +1,9 @@
 """Event logs, as the reader of logs takes them: JSON Lines, or any table."""
 
-from collections.abc import Callable, Generator, Iterator
+import math
+from collections.abc import Generator, Iterator
 from contextlib import closing, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import chain
 from typing import Any, cast
 
@@ -11,6 +12,7 @@ import polars as pl
 
 from nexting.errors import InputError
 from nexting.events.cells import MALFORMED
+from nexting.events.order import Parsed, Rows, oldest_first
 from nexting.events.profile import Profile
 from nexting.events.records import EventReader, Events, Row
 from nexting.sources import formats
@@ -28,11 +30,7 @@ from nexting.values.numbers import readings
 
 MOST_LINES = 1 << 14  # at a time
 CHUNK_BYTES = 1 << 16
-MOST_REVERSED = 500_000  # events
-FEWEST_TO_REVERSE = 8
 FIRST_LINES = 20  # of which one must be a JSON object
-
-Parsed = Generator[ParsedLines | None]
 
 
 class EventFormat:
@@ -44,7 +42,9 @@ class EventFormat:
 
     def parse(self, source: Source) -> Parsed:
         with closing(self._in_file_order(source)) as blocks:
-            yield from blocks if source.follow else _oldest_first(blocks)
+            # A pipe may never end, so it is not held for being only partly out of order.
+            slack = self.profile.slack if source.stream.is_file else math.inf
+            yield from blocks if source.follow else oldest_first(blocks, slack)
 
     def join(self, records: list[Events]) -> Events:
         return Events.joined(records)
@@ -105,7 +105,7 @@ class EventFormat:
             return cells.mark(start + int(np.searchsorted(ends, size, side="right")))
 
         data, name = events.text.tobytes(), source.name
-        lines = _Rows(data, name, start + 1, cells.share, None, place=mark)
+        lines = Rows(data, name, start + 1, cells.share, None, place=mark)
         return ParsedLines(events, events.records["time"], lines, ends)
 
 
@@ -181,39 +181,6 @@ def _without_commas(cells: pl.Series, context: Context) -> pl.Series:
     found = {text: each for text in written if (each := readings(text))}
     numbers = {text: each.get(mark, next(iter(each.values()))) for text, each in found.items()}
     return cells.replace({text: f"{x:.15g}" for text, x in numbers.items()}) if numbers else cells
-
-
-def _oldest_first(blocks: Parsed) -> Parsed:
-    """An export whose times fall from its start is read whole, and handed on reversed."""
-    first = next(filter(lambda block: block is None or len(block.times), blocks), None)
-    steps = np.diff(first.times[~np.isnan(first.times)]) if first else np.zeros(0)
-    if not first or (steps < 0).sum() < max(FEWEST_TO_REVERSE, 9 * (steps > 0).sum()):
-        yield from chain([first], blocks)
-        return
-    held, count = [], 0
-    for block in filter(None, chain([first], blocks)):
-        held.append(block)
-        if (count := count + len(block.times)) > MOST_REVERSED:
-            raise InputError(
-                f"{first.lines.name} runs newest first, and has more than the limit of "
-                f"{MOST_REVERSED:,} events for such a file. Sort it oldest first."
-            )
-    for block in reversed(held):
-        starts = [0, *block.ends[:-1].tolist()]
-        spans = [block.lines.data[a:b] for a, b in zip(starts, block.ends, strict=True)][::-1]
-        lines = _Rows(b"".join(spans), first.lines.name, 1, None, None)
-        ends = np.cumsum(list(map(len, spans)))
-        yield ParsedLines(block.records[np.arange(len(ends))[::-1]], block.times[::-1], lines, ends)
-
-
-@dataclass(frozen=True)
-class _Rows(Lines):
-    """Events that are known again by this text, which is not their file's own."""
-
-    place: Callable[[int], Bookmark | None] = field(default=lambda size: None)
-
-    def mark(self, size: int) -> Bookmark | None:
-        return self.place(size)
 
 
 class _AllText(Schema):

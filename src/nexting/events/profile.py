@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from nexting.events.records import Block
 
 ANY = "*"
+TRUTHS = {"t": "true", "f": "false"}  # Zeek spells them one way in tables, and the other in JSON
 SECONDS = {"s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60}
 SECONDS |= {"h": 3600, "hr": 3600, "hour": 3600, "d": 86_400, "day": 86_400}
 # The names that logs commonly give to the fields that have a past worth keeping.
@@ -47,7 +48,7 @@ USUAL_NAMES = {
 
 @dataclass(frozen=True)
 class Match(Settings):
-    """The events whose field has this value, in any case and however a number is spelled."""
+    """The events whose field has this value, in any case and however it is spelled."""
 
     field: str
     value: str
@@ -68,6 +69,7 @@ class Match(Settings):
 
 def _meaning(text: str) -> str:
     text = text.strip().casefold()
+    text = TRUTHS.get(text, text)
     return text.rstrip("0").rstrip(".") if re.fullmatch(r"-?\d+\.\d+", text) else text
 
 
@@ -117,6 +119,16 @@ class Profile(Settings):
         """The field that says what sort of event this is."""
         return self.outcome[0].field
 
+    @property
+    def slack(self) -> float:
+        """Seconds by which an event may come late and still count as in order."""
+        return self.within or SECONDS["h"]
+
+    @cached_property
+    def address_in_key(self) -> str:
+        """The key's field that has an address's usual name, or else its first."""
+        return max(self.key, key=lambda name: self._usual_roles(fold(name)) & ADDRESS)
+
     @cached_property
     def labels(self) -> tuple[str, ...]:
         """The fields by which an event is reported, after its time."""
@@ -124,18 +136,16 @@ class Profile(Settings):
 
     @cached_property
     def _named(self) -> dict[int, set[str]]:
-        names = {
-            SHOWN: [*self.key, *self.show],
-            IGNORED: [self.time, *self.drop],
-            ADDRESS: [self.address],
-        }
+        names = {SHOWN: self.show, IGNORED: (self.time, *self.drop)}
         return {role: set(map(fold, filter(None, given))) for role, given in names.items()}
 
     def roles(self, name: str) -> int:
-        """Of a field, by its folded name. Naming an object names all that it holds."""
+        """Of a field, by its folded name. To show or drop an object takes all that it holds."""
         parts = name.split(".")
         nested = {".".join(parts[:depth]) for depth in range(1, min(len(parts), 32))} | {name}
         roles = sum(role for role, names in self._named.items() if nested & names)
+        roles |= SHOWN * (name in map(fold, self.key))
+        roles |= ADDRESS * (bool(self.address) and name == fold(self.address))
         usual = self._usual_roles(name)
         return roles | (usual & ~ADDRESS | SHOWN * (roles & ADDRESS > 0) if self.address else usual)
 
@@ -152,6 +162,8 @@ class Profile(Settings):
         for flag, tests in (OUTCOME, self.outcome), (ENDS, self.end), (BASELINE, self.baseline):
             for match in tests:
                 flags |= flag * block.mapped(match.field, match.fits)
+                if match.value == ANY:
+                    flags |= flag * block.has_object(match.field)
         return np.asarray(flags)
 
     def kinds(self, block: "Block") -> Indices:

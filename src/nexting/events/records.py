@@ -162,6 +162,12 @@ class Block:
     def has_role(self, roles: int) -> Any:
         return self.first(self.roles & roles) != ABSENT
 
+    def has_object(self, name: str) -> Any:
+        """Whether each event has a value in a field within this one."""
+        prefix = f"{fold(name)}."
+        inner = [code for code, each in self.names.items() if fold(each).startswith(prefix)]
+        return self.first(np.isin(self.fields, inner) & (self.cells["code"] != 0)) != ABSENT
+
     def mapped(self, name: str, function: Callable[[str], Any], dtype: Any = np.int64) -> Any:
         """A function of a field's text, which is called once for each distinct one."""
         if name not in self.distinct:
@@ -233,7 +239,7 @@ class EventReader:
             block.cells["roles"][are_named & ~are_ips] &= ~ADDRESS
             are_named &= are_ips
             block.cells["roles"][are_named] |= SHOWN
-        keys = block.places(self.profile.key[0])
+        keys = block.places(self.profile.address_in_key)
         if self.profile.within and not self.profile.address:
             return keys
         places = block.first(are_named)

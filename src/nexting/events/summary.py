@@ -90,6 +90,7 @@ def _warnings(analyst: Analyst) -> list[str]:
         return []
     matches: list[Match] = [*profile.outcome, *profile.end, *profile.baseline]
     wanted = [*(match.field for match in matches), profile.address, *profile.show, *profile.drop]
+    wanted += () if profile.live_name else profile.key
     warnings = [
         str(names.unknown(name, found, "the log"))
         for name in dict.fromkeys(filter(None, wanted))
@@ -99,6 +100,12 @@ def _warnings(analyst: Analyst) -> list[str]:
         warnings.append(
             f"More than {tracker.most_open:,} keys were active at once, so {tracker.expired:,} "
             "were taken as a no before their time. Give a shorter --within."
+        )
+    if analyst.late:
+        warnings.append(
+            f"Time ran back by over {duration(profile.slack)} at {analyst.late:,} of the events. "
+            "They were taken as they came, so outcomes may have been missed. Sort the log by "
+            "time, or name its parts as separate files."
         )
     if profile.live_name:
         return warnings
