@@ -109,7 +109,7 @@ def test_a_terminal_shows_a_bar(monkeypatch, capsys):
         (lambda: nx.train(AccessControl(), sarsa(), 1), "has 3 actions"),
         (lambda: nx.train(AccessControl(), episodes=1), "has no episodes"),
         (lambda: nx.sweep(CAR, nx.TD(), steps=1), "needs an agent"),
-        (lambda: nx.sweep(SignFlips(), nx.Agent(20, 2), steps=1), "Expected a rule"),
+        (lambda: nx.sweep(SignFlips(), nx.Agent(20, 2), steps=1), "SignFlips has no actions"),
         (lambda: nx.sweep(SignFlips(), nx.LMS(), episodes=1), "counts steps"),
         (lambda: nx.sweep(CAR, nx.train(CAR, sarsa(), 1).agent, steps=1), "a new agent"),
     ],

@@ -147,6 +147,9 @@ def test_a_standardizer_and_a_network_take_the_tasks_width(sweep):
         ('task.name = "SignFlips"\nfeatures = {name = "Standardizer", robust = "no"}', "robust"),
         ('task.name = "SignFlips"\nfeatures = {name = "Standardizer", then = 1}', "then must be"),
         ('task.name = "SignFlips"\nfigures = ["gif"]', "png, pdf, svg, not 'gif'"),
+        ('task.name = "SignFlips"\nfigures = "none, png,gif"', "png, pdf, svg, not 'gif'"),
+        ('task.name = "CartPole"', "with its version, as in CartPole-v1"),
+        ('task.name = "SignFlips"\nagents.name = "Agent"', "SignFlips has no actions"),
         ('task.name = "SignFlips"\ndevice = "gpu"\nbackend = "numba"', "needs the backend jax"),
         (
             'task.name = "SignFlips"\ndevice = "cpu:9"\nbackend = "jax"',

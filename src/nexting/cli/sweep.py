@@ -68,13 +68,9 @@ def sweep(
     say(f"Tables and figures are in {folder}")
 
 
-def formats_of(figures: str | None) -> dict[str, list[str]]:
+def formats_of(figures: str | None) -> dict[str, str]:
     """The keyword argument that the flag stands for, if it was given."""
-    if figures is None:
-        return {}
-    return {
-        "figures": [name for name in figures.lower().replace(",", " ").split() if name != "none"]
-    }
+    return {} if figures is None else {"figures": figures}
 
 
 def _summarize(results: "Results | Suite") -> None:

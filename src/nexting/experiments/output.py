@@ -59,7 +59,10 @@ def write(results: Results | Suite, folder: Path, formats: Sequence[str] = FORMA
 
 
 def check_formats(given: Any) -> list[str]:
-    formats = [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
+    """From a list, or from text such as "png,pdf" or "none"."""
+    if isinstance(given, str):
+        given = [name for name in given.lower().replace(",", " ").split() if name != "none"]
+    formats = list(given) if isinstance(given, Iterable) else [given]
     for name in formats:
         if name not in FORMATS:
             raise InputError(f"figures can be {', '.join(FORMATS)}, not {name!r}.")

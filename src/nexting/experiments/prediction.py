@@ -16,6 +16,7 @@ from nexting.experiments.candidates import Candidate
 from nexting.experiments.families import Family
 from nexting.experiments.lessons import Lesson, abreast
 from nexting.experiments.protocol import Measure, Protocol
+from nexting.experiments.recipes import Recipe
 from nexting.features.base import FeatureMap
 from nexting.learners.linear import Linear
 from nexting.learners.value import ValueFunction
@@ -67,6 +68,11 @@ class Prediction(Protocol):
         return Measure("Log loss" if self.loss == "logistic" else "Mean squared error")
 
     def check(self, candidate: Candidate) -> None:
+        if isinstance(candidate.rule, Recipe):
+            raise InputError(
+                f"{type(self.task).__name__} has no actions for {candidate.method} to take. "
+                "Give it a task such as MountainCar or CartPole-v1."
+            )
         if not isinstance(candidate.rule, Rule | MonteCarlo | NStepTD):
             raise InputError(f"Expected a rule, such as nx.IDBD(), not {candidate.rule!r}.")
         for step in candidate.scaling, candidate.features:

@@ -19,7 +19,7 @@ from nexting.features.base import FeatureMap
 from nexting.features.scaling import Standardizer
 from nexting.rules.contract import Rule
 from nexting.rules.names import built_in, own_class
-from nexting.rules.settings import check_keys
+from nexting.rules.settings import UnknownNameError, check_keys
 from nexting.state import Settings
 from nexting.tasks.base import Task
 
@@ -78,7 +78,11 @@ def named_class(table: Table, role: Role, also: tuple[str, ...] = ()) -> Any:
     if ":" in name:
         return own_class(name, role.bases, role.noun)
     name = next((each for each in role.shipped if each.lower() == name.lower()), name)
-    check_keys([name], role.shipped, f"The list of {role.noun} classes", "name")
+    try:
+        check_keys([name], role.shipped, f"The list of {role.noun} classes", "name")
+    except UnknownNameError as error:
+        advice = " Name a Gymnasium environment with its version, as in CartPole-v1."
+        raise UnknownNameError(f"{error}{advice * (role is TASK)}") from None
     return role.shipped[name]
 
 
