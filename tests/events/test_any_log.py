@@ -348,3 +348,25 @@ def test_fields_within_the_key_or_the_address_are_not_shown(tmp_path, flag):
     assert "user.password #" in str(result["values"])
     assert "hunter" not in str(result)
     assert b"hunter" not in state.read_bytes()
+
+
+@pytest.mark.parametrize(("gap", "sessions", "escalated"), [(3000, 10, 10), (4000, 20, 0)])
+def test_silence_ends_a_session_though_no_other_key_speaks(tmp_path, gap, sessions, escalated):
+    events = [
+        event(kind, 20_000 * k + delay, k)
+        for k in range(10)
+        for kind, delay in [("hello", 0), ("bad", gap)]
+    ]
+    log = write(tmp_path / "log", lines(events))
+    found = command(log, *FLAGS[:3], "--within=1h", name="events")["sessions"]
+    assert (found["seen"], found["escalated"]) == (sessions, escalated)
+
+
+def test_odds_beyond_a_thousand_are_not_spelled_out():
+    events = [
+        event(kind, k, k, page=f"p{k % 2}")
+        for k in range(1000)
+        for kind in ("hello", "bad" if k % 2 else "bye")
+    ]
+    reasons = learn(analyst(), lines(events)).alerts[-1]["reasons"]
+    assert reasons[0].endswith("(odds x1000 or more)")

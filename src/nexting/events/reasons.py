@@ -71,5 +71,6 @@ def _signs(work: Work, example: Any, wording: Wording) -> list[Reason]:
             words = wording.derived("client", int(example["client"]) & DIGEST)
         else:
             words = name if name == NEWCOMER else wording.value(sign, value)
-        found.append((sums[name], f"{words} (odds x{math.exp(min(sums[name], 10)):.1f})"))
+        odds = f"{math.exp(sums[name]):.1f}" if sums[name] < math.log(1000) else "1000 or more"
+        found.append((sums[name], f"{words} (odds x{odds})"))
     return found

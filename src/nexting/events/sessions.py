@@ -69,6 +69,8 @@ def follow(t: Tracker, events: Any, ids: Indices, cells: Any, text: Text, first:
         t.events += 1
         _pass_time(t, event["time"])
         row, t.clock[e] = t.row_of[ids[e]], t.now
+        if t.within and row != NONE and _has_lapsed(t, row, event["time"]):
+            drop(t, row, 0.0)
         if row == NONE or t.sessions[row]["gone"]:
             if not flags & OPENS or (flags & ENDS and not flags & OUTCOME):
                 t.orphans += 1
@@ -121,6 +123,17 @@ def _pass_time(t: Tracker, time: float) -> None:
             break
         drop(t, row, 0.0)
         places[LONGEST_CLOSED] += 1
+
+
+@inline
+def _has_lapsed(t: Tracker, row: int, time: float) -> bool:
+    """The clock is an event behind, so in a quiet log a key's own return may end its silence."""
+    at = t.sessions[row]["oldest"]
+    if time - t.sessions[row]["last_time"] <= t.within:
+        return False
+    while at != NONE and time - t.examples[at]["time"] > t.within:  # the last may have come late
+        at = t.examples[at]["next"]
+    return bool(at == NONE)
 
 
 @spliced
