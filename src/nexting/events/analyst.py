@@ -37,6 +37,7 @@ class Analyst(Saveable):
     """Predicts which sessions will escalate. No result depends on how the events are batched."""
 
     transient = "_known", "_wording"
+    late = 0  # events that came too far out of order
 
     def __init__(self, profile: Profile, rule: Any = None, threshold: float = 0.5) -> None:
         self.profile, self.rule, self.threshold = profile, rule, threshold
@@ -46,7 +47,7 @@ class Analyst(Saveable):
         self.inherited: Any = None  # the models of a state of format 1, while they have a vote
         self.names, self.scorecard = Names(), Scorecard()
         self.alerts, self.tactics = Alerts(), Tactics()
-        self.malformed = self.keyless = self.late = 0
+        self.malformed = self.keyless = 0
 
     def __setstate__(self, attributes: dict[str, Any]) -> None:
         if "tracker" in attributes:
