@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from nexting.cli import run
-from nexting.cli.terminal import COMPILING
+from nexting.cli.compiling import COMPILING
 
 
 @dataclass

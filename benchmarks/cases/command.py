@@ -156,7 +156,7 @@ COMPARISONS = [
         "1M rows × 20 numbers, the default",
         Side(ours, ("numbers", MILLION, "csv")),
         Side(river, (), "river", "River"),
-        5,
+        4,
     ),
     beside_vowpal_wabbit("1M rows × 20 numbers", "numbers", MILLION, target=1.5),
     beside_vowpal_wabbit("The same from a pipe", "numbers", MILLION, "pipe"),

@@ -38,4 +38,6 @@ def forecast(
         flags = replace(flags, predictions=Path(STANDARD_OUTPUT))
     given = columns.added_to(table.options())
     request = ForecastRequest(target, steps, given, level, columns.one_series)
-    run_and_summarise(request, flags.files(files, encoding=table.encoding), flags.as_json)
+    run_and_summarise(
+        request, flags.files(files, encoding=table.encoding), flags.as_json, has_members=True
+    )

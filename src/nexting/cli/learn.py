@@ -72,4 +72,6 @@ def learn(
     with ExitStack() as stack:
         inputs = files or [str(stack.enter_context(demo.demo_file()))]
         paths = flags.files(inputs, encoding=table.encoding, follow=flags.follow and bool(files))
-        run_and_summarise(request, paths, flags.as_json, preface="" if files else demo.STORY)
+        run_and_summarise(
+            request, paths, flags.as_json, preface="" if files else demo.STORY, has_members=not rule
+        )

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from typer import Exit
 
+from nexting.cli.compiling import compiling
 from nexting.cli.terminal import (
-    compiling_notice,
     figure,
     progress,
     say,
@@ -45,6 +45,7 @@ def run_and_summarise(
     preface: str = "",
     say_result: Callable[[Mapping[str, Any]], None] | None = None,
     unit: str = "rows",
+    has_members: bool = False,
 ) -> None:
     """Drive a run, print its summary, and leave with its exit status."""
     from nexting.runs.driver import drive
@@ -52,7 +53,7 @@ def run_and_summarise(
 
     streaming = any(map(is_standard_output, files.streamed.values()))
     is_hidden = streaming and sys.stdout.isatty()
-    with progress(unit, is_hidden) as show, compiling_notice(hidden=streaming and as_json):
+    with progress(unit, is_hidden) as show, compiling(streaming and as_json, has_members):
         summary, exit_status = drive(request, files, show)
     with redirect_stdout(sys.stderr if streaming else sys.stdout):
         if as_json:

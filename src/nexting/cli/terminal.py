@@ -11,8 +11,6 @@ from typing import Any
 
 from nexting.reports.markup import plain
 
-COMPILING = "This is the first run of its kind, so it is compiling. That takes some seconds."
-
 
 def say(text: str = "") -> None:
     """Print a line of results."""
@@ -62,26 +60,6 @@ def say_json(result: object) -> None:
     """Print strict JSON, in which a number that is not finite is null."""
     finite = json.loads(json.dumps(result), parse_constant=lambda _: None)
     print(json.dumps(finite, indent=2), flush=True)
-
-
-@contextmanager
-def compiling_notice(hidden: bool = False) -> Iterator[None]:
-    """Say so once, if code has to be compiled because the cache lacks it."""
-    from numba.core.event import Listener, install_listener
-
-    class Notice(Listener):  # type: ignore[misc]
-        is_due = not hidden
-
-        def on_start(self, event: object) -> None:
-            if self.is_due:
-                self.is_due = False
-                warn(COMPILING)
-
-        def on_end(self, event: object) -> None:
-            pass
-
-    with install_listener("numba:compile", Notice()):
-        yield
 
 
 @contextmanager

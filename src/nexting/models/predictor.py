@@ -40,7 +40,7 @@ from nexting.models.vote import Voting
 from nexting.rules.contract import MatrixRule, Rule
 from nexting.state.shapes import Sizes
 
-FIRST_SEARCH, LONGEST_WAIT = 64, 1 << 15
+FIRST_SEARCH, LONGEST_WAIT = 64, 1 << 16
 SEARCH_GROWTH = 0.6  # searches thin out in step with the stream's length
 SEARCHED_ROWS, SEARCHED_COLUMNS = 4096, 64
 REPLAYED = 256  # rows at a time, between which the table of contexts may grow

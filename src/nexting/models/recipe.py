@@ -60,7 +60,7 @@ Entry = tuple[str, str, Callable[[], Member]]  # the stage, the member's name, a
 def members(head: Head, encoder: Encoder, history: bool) -> Iterator[Entry]:
     is_number, has_classes = head.has_dispersion, head.outputs > 1
     if not has_classes:
-        yield from _linear_members(is_number)
+        yield from linear_members(is_number)
     elif encoder.columns > WIDE:
         yield "linear", Softmax.title, partial(Softmax, DiagonalKalman(1e-5, 0.02))
     if is_number:
@@ -117,7 +117,7 @@ def forecasting_members() -> Iterator[tuple[str, Member]]:
         yield "nonlinear", member
 
 
-def _linear_members(is_number: bool) -> Iterator[Entry]:
+def linear_members(is_number: bool) -> Iterator[Entry]:
     drifts, variance = ((1e-9, 3e-6, 2e-4), 0.03) if is_number else ((1e-6, 2e-5, 3e-3), 0.04)
     names = "steady Kalman", "drifting Kalman", "quick Kalman"
     filters = partial(KalmanFilters, dict(zip(names, drifts, strict=True)), variance)

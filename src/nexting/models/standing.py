@@ -1,7 +1,7 @@
 """How a member has fared: whether it is worth its time, and whether what it learned still holds.
 
-A member that earns nothing sleeps, for twice as long each time. One that used to beat its baseline,
-and now does far worse beside it, shows by a CUSUM test (Page 1954) that the world has changed.
+A member that earns nothing sleeps, for longer each time. One that used to beat its baseline, and
+now does far worse beside it, shows by a CUSUM test (Page 1954) that the world has changed.
 """
 
 from nexting.compiler.jit import inline
@@ -52,7 +52,7 @@ class Standing(Struct):
             self.waited, self.nap = self.trial * 7 / 8, self.nap / 1.05
             return False
         else:
-            self.nap = min(max(2 * self.nap, FIRST_NAP * self.trial), LONGEST_NAP * self.trial)
+            self.nap = min(max(3 * self.nap, FIRST_NAP * self.trial), LONGEST_NAP * self.trial)
         self.is_asleep, self.waited = not self.is_asleep, 0.0
         return True
 
