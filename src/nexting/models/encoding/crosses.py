@@ -5,7 +5,6 @@ from typing import Any
 
 import polars as pl
 
-from nexting.compiler.jit import inline
 from nexting.errors import InputError
 
 EVEN_CLAIM = 0.01  # so that two columns that matter only together get half each
@@ -18,11 +17,10 @@ def cross_name(*columns: str) -> str:
     return " × ".join(columns)
 
 
-@inline
 def crossed(a: Any, b: Any) -> Any:
     """The category for a pair of numbered ones, as a number that a float holds exactly.
 
-    It takes arrays of int64, or single values in a kernel. Two zeros give zero.
+    It takes arrays of int64. Two zeros give zero.
     """
     mixed = ((a & _EXACT) * _ODD ^ b & _EXACT) * _ODD
     return (mixed ^ mixed >> 32) & _EXACT
