@@ -291,6 +291,13 @@ def test_series_with_many_gaps_keep_the_clock(kept):
     assert forecaster.forecast()["day"].null_count() == 0
 
 
+def test_closed_hours_are_skipped_once_whole_weeks_have_shown_them():
+    two_days = learned(PAST.filter(pl.col("day") < START + dt.timedelta(2)).sort("day"), 2)
+    assert two_days.forecast()["day"].dt.day().to_list() == [8, 9] * 6
+    hours = hourly(np.ones(21 * 24)).filter(pl.col("time").dt.hour().is_between(9, 17))
+    assert learned(hours, 2, series=None).forecast()["time"].dt.hour().to_list() == [9, 10]
+
+
 def test_the_last_working_day_of_each_month_is_monthly():
     days = pd.date_range("2015-01-01", periods=60, freq="BME")
     ahead = learned(pd.DataFrame({"sales": days.month * 1.0}, days), 3, series=None).forecast()

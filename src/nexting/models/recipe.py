@@ -86,7 +86,9 @@ def network() -> Member:
 
 
 def trees(head: Head) -> Member:
-    penalty = 30.0 if head.has_dispersion else 6.0 if head.outputs == 1 else 1.0
+    if head.outputs == 1 and not head.has_dispersion:  # a label of two tells least
+        return Trees(256, steps=1 / 256, early_steps=0.35, step_size=0.2, penalty=6.0)
+    penalty = 30.0 if head.has_dispersion else 1.0
     return Trees(256, steps=1 / 256, early_steps=0.25, step_size=0.3, penalty=penalty)
 
 

@@ -194,8 +194,8 @@ class Forecasting(TableRun):
             )
 
     def _warnings(self, found: Mapping[str, Any]) -> Iterator[str]:
-        if found["old_rows"]:
-            rows = counted(found["old_rows"], "row")
+        if self.old_rows:
+            rows = counted(self.old_rows, "row")
             clock = self.model.core.panel.clock
             yield f"Left out {rows} whose time was no later than the last of the same series." + (
                 " A likely cause is the hour that comes twice when clocks go back."
@@ -208,7 +208,7 @@ class Forecasting(TableRun):
             )
         if found["wild_targets"]:
             targets = counted(found["wild_targets"], "target")
-            yield f"Set aside {targets} far larger than any before."
+            yield f"So far, {targets} far larger than any before had to be set aside."
         if found["ended_series"]:
             yield (
                 f"{found['ended_series']:,} series ended well before {found['last_time']}. Each is "

@@ -44,7 +44,9 @@ class Clock(Struct):
     fits: int = 0  # intervals that were the step, since it last changed
     slots: int = 0  # steps in a week, if it has a whole number of them
     open_slots: int = 0
-    since_opening: int = 0  # rows since one came at a new time of the week
+    since_opening: int = 0  # rows since one came at a new time of the week,
+    opened: float = 0.0  # that row's time,
+    quiet: float = 0.0  # and the farthest from it that they have reached
     intervals: Floats = array(INTERVALS)
     is_open: Any = array(int(WEEK / FINEST_SLOT), dtype=np.bool_)
     times: Floats = array("series", fill=np.nan)  # of each series' last row
@@ -55,7 +57,7 @@ class Clock(Struct):
 
     @inline
     def has_closures(self) -> bool:
-        is_settled = self.since_opening >= 2 * self.open_slots > 0
+        is_settled = self.since_opening >= 1.5 * self.open_slots > 0 and self.quiet >= WEEK
         return is_settled and 8 * self.open_slots <= 7 * self.slots
 
     @inline
@@ -109,9 +111,10 @@ class Clock(Struct):
                     self.infer(last, time)
         if self.slots and self.is_open[self.slot_of(time)]:
             self.since_opening += 1
+            self.quiet = max(self.quiet, abs(time - self.opened))
         elif self.slots:
             self.is_open[self.slot_of(time)], self.since_opening = True, 0
-            self.open_slots += 1
+            self.open_slots, self.opened, self.quiet = self.open_slots + 1, time, 0.0
 
     @inline
     def share_of_whole(self, step: float, tolerance: float) -> float:
