@@ -215,3 +215,9 @@ def test_text_that_changes_its_nature_reads_the_same_in_frames_as_in_dicts(rule,
     by_frame, frame = nx.Regressor(rule=rule), pl.DataFrame({"tree": texts})
     found = [by_frame.learn_many(frame[t : t + 20], y[t : t + 20]) for t in range(0, 200, 20)]
     assert np.concatenate(found).tolist() == nx.Regressor(rule=rule).learn_many(rows, y).tolist()
+
+
+@pytest.mark.parametrize("setting", [{"time": "Day"}, {"categories": ["Day"]}])
+def test_a_misspelt_column_is_refused(setting):
+    with pytest.raises(nx.InputError, match="no column 'Day'"):
+        nx.Regressor(**setting).learn_many(pl.DataFrame({"day": [1, 2]}), [1.0, 2.0])

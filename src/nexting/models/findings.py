@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from nexting.models.adoption import recent_rows
 from nexting.models.encoding.calendar import DAY, HOUR, WEEK, YEAR
 from nexting.models.encoding.columns import Column, Name
 from nexting.models.encoding.contexts import BY_DAY_OF_MONTH, BY_MONTH, UNUSED, Part
@@ -25,7 +26,7 @@ def relevance(predictor: Predictor) -> dict[Name, float]:
 
 def shapes(predictor: Predictor) -> list[Finding]:
     """Among the columns that matter most."""
-    (latest, rows), buffer = predictor.recent_rows(), predictor.ensemble.buffer
+    (latest, rows), buffer = recent_rows(predictor), predictor.ensemble.buffer
     ranks = {name: k for k, name in enumerate(relevance(predictor))}
     columns = [
         Candidate(name, values, kind == "category")

@@ -10,27 +10,20 @@ from typing import Any
 
 import numpy as np
 
-from nexting.compiler.jit import CHUNK, kernel, uninterrupted
-from nexting.compiler.sparse import Floats, Indices
+from nexting.compiler.jit import CHUNK, uninterrupted
 from nexting.errors import InputError
 from nexting.features.scaling import LARGEST
-from nexting.models import recipe
+from nexting.models import adoption, recipe
 from nexting.models.encoding.columns import Column, Name, Table
-from nexting.models.encoding.contexts import UNUSED, Cross, Part
+from nexting.models.encoding.contexts import UNUSED, Part
 from nexting.models.encoding.encoder import ITSELF, MOST_TOKENS, WORDS, Encoder
 from nexting.models.encoding.history import History
 from nexting.models.encoding.replay_buffer import (
-    LABEL,
-    LAST,
-    ROW_LAST_TARGET,
-    ROW_TICK,
-    SERIES,
     ReplayBuffer,
 )
-from nexting.models.encoding.search import find_contexts, looks_like_codes
 from nexting.models.ensemble import Ensemble
 from nexting.models.events import OBSERVE, Batch, Parts, run_events
-from nexting.models.example import FIRST_COLUMN, LAST_TARGET, Example, Slots
+from nexting.models.example import FIRST_COLUMN, Example, Slots
 from nexting.models.heads.head import Head
 from nexting.models.members.kalman import KalmanFilters
 from nexting.models.members.linear import LinearMember
@@ -42,9 +35,6 @@ from nexting.state.shapes import Sizes
 
 FIRST_SEARCH, LONGEST_WAIT = 64, 1 << 16
 SEARCH_GROWTH = 0.6  # searches thin out in step with the stream's length
-SEARCHED_ROWS, SEARCHED_COLUMNS = 4096, 64
-REPLAYED = 256  # rows at a time, between which the table of contexts may grow
-PROVEN = 30.0  # a context whose active features are worth this χ² stays, whatever the search says
 MOST_COLUMNS, MOST_MATRIX_COLUMNS = 100_000, 2_000
 NEVER = 1 << 62
 MOST_WAITING_BYTES = 1 << 30
@@ -100,7 +90,7 @@ class Predictor(Parts):
     def _restore(self) -> None:
         self.columns = [Column(*column) for column in self.columns]
         self._refresh()
-        self._finish_growth()
+        self.finish_growth()
 
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"columns": [tuple(column) for column in self.columns]}
@@ -216,7 +206,7 @@ class Predictor(Parts):
         # In an order of their own, as a frame may list them otherwise than a dict.
         columns = sorted(columns, key=lambda c: (len(str(c.name)), str(c.name), c.kind))
         numbered = list(enumerate(columns, len(self.columns)))
-        self._grow_features(columns, [j for j, c in numbered if c.kind == "category"])
+        self.grow_features(columns, [j for j, c in numbered if c.kind == "category"])
         encoder = self.encoder
         for j, (name, kind) in numbered:
             if kind == "words":
@@ -226,9 +216,9 @@ class Predictor(Parts):
                 encoder.time_place, encoder.clock.is_dated = FIRST_COLUMN + j, kind == "timestamp"
             if kind == "time of day" and encoder.time_of_day_place < 0:
                 encoder.time_of_day_place = FIRST_COLUMN + j
-        self._finish_growth()
+        self.finish_growth()
 
-    def _grow_features(self, columns: Sequence[Column], categories: list[int]) -> None:
+    def grow_features(self, columns: Sequence[Column], categories: list[int]) -> None:
         """With these columns, and a context for each of the columns numbered in `categories`."""
         encoder, kinds = self.encoder, [column.kind for column in columns]
         contexts = encoder.contexts.salts.size
@@ -248,7 +238,7 @@ class Predictor(Parts):
             else:
                 encoder.tokens[j] = ITSELF
 
-    def _finish_growth(self) -> None:
+    def finish_growth(self) -> None:
         if inputs := self.encoder.missing_inputs([column.kind for column in self.columns]):
             self.resize("inputs", self.encoder.inputs.size + len(inputs))
             self.encoder.inputs[-len(inputs) :] = inputs
@@ -271,82 +261,9 @@ class Predictor(Parts):
         self.encoder.contexts.make_room()
         if self.ensemble.updates >= self.search_at:
             self.search_at += min(int(self.search_at * SEARCH_GROWTH), LONGEST_WAIT)
-            self._search()
+            adoption.search(self)
         self.ensemble.maintain(self.encoder.inputs, self.grow)
 
     def worth_of(self, context: int) -> float:
         filters = (m for m in self.ensemble.members() if isinstance(m, KalmanFilters))
         return sum(each.worth_of(self.encoder.features_of(context)) for each in filters)
-
-    def recent_rows(self) -> tuple[Indices, Floats]:
-        """Their places in the replay buffer, and the rows as they were observed."""
-        buffer, own = self.ensemble.buffer, self.encoder.inputs
-        latest = buffer.order()[-SEARCHED_ROWS:]
-        raw = np.flatnonzero(
-            (own["place"] >= FIRST_COLUMN) & ~own["is_feature"] & (own["period"] == 0)
-        )
-        raw = raw[np.unique(own["place"][raw], return_index=True)[1]]
-        raw = raw[own["place"][raw] == FIRST_COLUMN + np.arange(raw.size)]
-        return latest, buffer.inputs[np.ix_(latest, np.r_[ROW_TICK, ROW_LAST_TARGET, raw])]
-
-    def _search(self) -> None:
-        """Adopt the contexts that recent rows favour, in place of the least useful others."""
-        encoder, buffer = self.encoder, self.ensemble.buffer
-        latest, rows = self.recent_rows()
-        inputs = buffer.inputs[latest]
-        kinds = [column.kind for column in self.columns[: rows.shape[1] - FIRST_COLUMN]]
-        self._try_codes(rows, inputs, kinds)
-        if not encoder.searched or len(rows) < FIRST_SEARCH / 2:
-            return
-        current = encoder.contexts.crosses()[: encoder.searched]
-        kept = [context for context in current if context[0] != UNUSED]
-        searched, y = rows[:, : FIRST_COLUMN + SEARCHED_COLUMNS].copy(), inputs[:, LABEL]
-        if has_series := encoder.clock.times.size > 1:  # whose targets differ in scale
-            searched[:, LAST_TARGET], y = inputs[:, LAST], buffer.targets[latest]
-        history = encoder.history.is_used
-        chosen = find_contexts(
-            searched, y, kinds[:SEARCHED_COLUMNS], kept, encoder.searched, history
-        )
-        if has_series:
-            chosen = [c for c in chosen if all(part.place != LAST_TARGET for part in c)]
-        worths = {
-            c: self.worth_of(c) if context in kept else -1.0
-            for c, context in enumerate(current)
-            if context not in chosen
-        }
-        free = sorted((c for c in worths if worths[c] < PROVEN), key=worths.__getitem__)
-        for c, context in zip(free, (new for new in chosen if new not in kept), strict=False):
-            self._adopt(c, context)
-            self._replay(c, rows, inputs)
-
-    def _try_codes(self, rows: Floats, inputs: Floats, kinds: list[Any]) -> None:
-        """A column of ids stays a number, and becomes a category too."""
-        encoder = self.encoder
-        whole = ~(rows[:, FIRST_COLUMN:] % 1 > 0).any(axis=0)
-        for j in np.flatnonzero(whole & np.equal(kinds, "number") if kinds else []).tolist():
-            is_tried = encoder.tokens[j] or encoder.has_context_for(FIRST_COLUMN + j)
-            if not is_tried and looks_like_codes(rows[:, FIRST_COLUMN + j]):
-                self._grow_features([], [j])
-                self._finish_growth()
-                if encoder.context_width:
-                    self._replay(encoder.contexts.salts.size - 1, rows, inputs)
-
-    def _adopt(self, c: int, context: Cross) -> None:
-        self.encoder.adoptions += 1
-        self.encoder.define_context(c, context, salt=-1 - self.encoder.adoptions)
-        for member in self.ensemble.members():
-            member.renew(self.encoder.features_of(c))
-
-    def _replay(self, c: int, rows: Floats, inputs: Floats) -> None:
-        """Give a new context a past."""
-        series, y = inputs[:, SERIES].astype(np.int64), inputs[:, LABEL].copy()
-        for first in range(0, len(rows), REPLAYED):
-            span = slice(first, first + REPLAYED)
-            _remember(self.encoder, c, rows[span], series[span], y[span])
-            self.encoder.contexts.make_room()
-
-
-@kernel
-def _remember(encoder: Encoder, c: int, rows: Floats, series: Indices, y: Floats) -> None:
-    for t in range(len(rows)):
-        encoder.remember(c, series[t], rows[t], y[t], encoder.history.unit(series[t]), 0.0)
