@@ -113,10 +113,11 @@ def test_the_level_sets_the_interval():
 
 
 def test_series_names_stay_text_in_the_lines_and_the_report():
-    frame = shops().with_columns(pl.col("shop").replace({"Ayr": "=1+1", "Bath": "<script>"}))
+    frame = shops().with_columns(pl.col("shop").replace({"Ayr": "=1+1", "Bath": "<script>\u202e"}))
     _, lines = forecast(frame, "--report=report.html")
     page = Path("report.html").read_text()
     assert lines["shop"][0] == "'=1+1"
+    assert lines["shop"][7] == "<script>\ufffd"
     assert "<script>" not in page
     for phrase in "&lt;script&gt;", "What comes next", "Error by step", "best and worst", "Mar":
         assert phrase in page

@@ -311,3 +311,12 @@ def test_each_limit_is_refused_by_name(read):
         for text in texts:
             with pytest.raises(InputError, match=f"limit of {limit}"):
                 read(text)
+
+
+def test_zeek_logs_of_two_kinds_in_one_file_are_refused(tmp_path):
+    log = "#separator \\x09\n#fields\tx\ty\n1\t2\n3\t4\n#close\tnow\n"
+    (tmp_path / "same").write_text(log + log)
+    (tmp_path / "mixed").write_text(log + log.replace("\tx", "\tpassword"))
+    assert len(Table(tmp_path / "same").rows) == 4
+    with pytest.raises(InputError, match="Line 7 names other columns"):
+        Table(tmp_path / "mixed")

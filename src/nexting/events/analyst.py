@@ -37,10 +37,10 @@ class Analyst(Saveable):
     """Predicts which sessions will escalate. No result depends on how the events are batched."""
 
     transient = "_known", "_wording"
-    late = 0  # events that came too far out of order
 
     def __init__(self, profile: Profile, rule: Any = None, threshold: float = 0.5) -> None:
         self.profile, self.rule, self.threshold = profile, rule, threshold
+        self.late = 0  # events that came too far out of order
         self.tracker = Tracker(profile.within, profile.lateness)
         self.tracker.due = self.interval = FIRST_LOOK
         self.other_rule = None if rule is None else OtherRule(rule)

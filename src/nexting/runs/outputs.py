@@ -19,7 +19,7 @@ TAIL_BYTES = 4096
 FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 SIGNED = r"^'([+\-]\d+(\.\d+)?)$"  # a label such as -1, which is only a number
 NO_FORMULAS = pl.col(pl.String).str.replace(FORMULA, "'$1").str.replace(SIGNED, "$1")
-CONTROL = r"[\p{Cc}&&[^\t\n]]"
+CONTROL = r"[\p{Cc}\u202a-\u202e\u2066-\u2069&&[^\t\n]]"  # and what reverses the text around it
 
 
 @dataclass(frozen=True)

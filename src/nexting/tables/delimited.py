@@ -26,6 +26,7 @@ from nexting.tables.names import MOST_COLUMNS
 
 SHORT = "had too few fields; the cells that they lacked counted as missing"
 LONG = "had too many fields to tell which was which, so all their cells counted as missing"
+ZEEK_HEADER = "#fields"
 _STRING: pl.DataType = pl.String()
 _FLOAT: pl.DataType = pl.Float64()
 FEWEST_SWALLOWED = 5  # lines of words within one pair of quotes, before they are taken for rows
@@ -128,6 +129,11 @@ class Delimited:
         ends, notes, size = [], [], 0
         for row, line, end in self._records(lines, ended):
             filled = [field.strip() for field in row]
+            if filled[:1] == [ZEEK_HEADER] and tuple(filled[1:]) != self.layout.header:
+                raise InputError(
+                    f"Line {line:,} names other columns than the first {ZEEK_HEADER} line. "
+                    "Give logs of different kinds as separate files."
+                )
             is_blank = not any(filled) or is_remark(row, self.layout.comment, bool(self.values))
             if is_blank or tuple(filled) == self.layout.header:
                 pass
