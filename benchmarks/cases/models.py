@@ -1,5 +1,7 @@
 """The ready-made models from Python, beside River's scaler and linear model."""
 
+import time
+
 import numpy as np
 
 from benchmarks.harness import Comparison, Side, best
@@ -17,13 +19,20 @@ def stream(rows, numbers, texts, binary):
 
 
 def dicts(numbers, texts, binary):
-    columns, y = stream(min(5000, 100_000 // (numbers + texts)), numbers, texts, binary)
+    columns, y = stream(min(100_000, 2_000_000 // (numbers + texts)), numbers, texts, binary)
     rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
     return list(zip(rows, y, strict=True))
 
 
 def each(learn, pairs):
-    return best(lambda: [learn(x, y) for x, y in pairs], len(pairs), repeats=3)
+    """No row comes twice, or members that remember rows would seem to earn their time."""
+    warming = len(pairs) // 50
+    for x, y in pairs[:warming]:
+        learn(x, y)
+    began = time.perf_counter()
+    for x, y in pairs[warming:]:
+        learn(x, y)
+    return (time.perf_counter() - began) / (len(pairs) - warming)
 
 
 def model(binary, rule=None):
@@ -69,7 +78,7 @@ def river_dict(numbers, texts, binary):
         predict(x)
         pipeline.learn_one(x, y)
 
-    return each(learn, dicts(numbers, texts, binary))
+    return each(learn, dicts(numbers, texts, binary)[: 400_000 // (numbers + texts)])
 
 
 def against_river(call, ours, numbers, texts=0, binary=False, rule=None, target=1.0):
@@ -84,7 +93,7 @@ def against_river(call, ours, numbers, texts=0, binary=False, rule=None, target=
 
 
 COMPARISONS = [
-    against_river("on a dict", ours_dict, 20, target=2.0),
+    against_river("on a dict", ours_dict, 20),
     against_river("on a dict", ours_dict, 1),
     against_river("on a dict", ours_dict, 997),
     against_river("on a dict", ours_dict, 3, texts=12, binary=True),

@@ -221,3 +221,11 @@ def test_text_that_changes_its_nature_reads_the_same_in_frames_as_in_dicts(rule,
 def test_a_misspelt_column_is_refused(setting):
     with pytest.raises(nx.InputError, match="no column 'Day'"):
         nx.Regressor(**setting).learn_many(pl.DataFrame({"day": [1, 2]}), [1.0, 2.0])
+
+
+def test_one_rule_survives_many_series_of_noise_about_zero():
+    y = np.random.default_rng(0).normal(size=(300, 40))
+    y[:, 0] /= 1e4
+    frame = pl.DataFrame({"id": np.arange(300).repeat(40)})
+    predictions = nx.Regressor(rule=nx.IDBD(), series="id").learn_many(frame, y.ravel())
+    assert np.sqrt(np.mean((predictions - y.ravel())[4000:] ** 2)) < 1.3

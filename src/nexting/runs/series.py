@@ -10,6 +10,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
+from functools import lru_cache
 from itertools import combinations
 from typing import NamedTuple
 
@@ -58,8 +59,9 @@ def sample_of(files: Files, options: ReadOptions, infer: bool) -> pl.DataFrame:
     """The rows to judge by. Ids that are too long for a float come as text."""
     with closing(preview(files, options, ALL_ROWS)) as previewed:
         sample = _sample((frame for frame, _ in previewed), options, infer)
-    numbers = [n for n in candidates_in(sample, options) if sample[n].dtype == pl.Float64]
-    ids = [n for n in numbers if infer and (column_of(sample, n).abs() >= LARGEST_EXACT).any()]
+    names = candidates_in(sample, options) if infer and clocks_in(sample, options) else []
+    numbers = [name for name in names if sample[name].dtype == pl.Float64]
+    ids = [n for n in numbers if (column_of(sample, n).abs() >= LARGEST_EXACT).any()]
     return sample_of(files, replace(options, text=(*options.text, *ids)), infer) if ids else sample
 
 
@@ -219,7 +221,12 @@ def _numbered(rows: pl.DataFrame, names: Names) -> Indices:
 
 def clocks_in(rows: pl.DataFrame, options: ReadOptions) -> list[Names]:
     """What may be the time, likeliest first: one column, or a date and hour that are apart."""
-    columns = {s.name: s.alias("") for s in rows if s.name not in (options.target, *options.text)}
+    columns = {
+        name: column_of(rows, name)
+        for name, dtype in zip(rows.columns, rows.dtypes, strict=True)
+        if name == options.time or _is_named_as_a_time(name) or dtype.is_temporal()
+        if name not in (options.target, *options.text)
+    }
     found, ranks = {name: part_of_a_date(name) for name in columns}, list(PARTS)
     parts = {name: ranks.index(p) for name, p in found.items() if p and is_whole(columns[name])}
     ordered = sorted(parts, key=parts.__getitem__)
@@ -233,6 +240,11 @@ def clocks_in(rows: pl.DataFrame, options: ReadOptions) -> list[Names]:
         return [(name,) for name in dates] + apart
     indices = [(name,) for name in columns if _names_an_index(name) and is_whole(columns[name])]
     return indices + ([(*ordered, *hours)] if ordered or hours else [])
+
+
+@lru_cache(1 << 12)
+def _is_named_as_a_time(name: str) -> bool:
+    return bool(part_of_a_date(name) or _names_an_index(name))
 
 
 def _times(rows: pl.DataFrame, clock: Names) -> Floats:
@@ -286,6 +298,8 @@ def _sample(frames: Iterator[pl.DataFrame], options: ReadOptions, infer: bool) -
 
 def _joined(frames: list[pl.DataFrame]) -> pl.DataFrame:
     """A column that has changed its kind is taken as it ended."""
+    if frames and all(frame.schema == frames[0].schema for frame in frames[1:]):
+        return pl.concat(frames)
     types = {name: dtype for frame in frames for name, dtype in frame.schema.items()}
     columns = (
         pl.concat(

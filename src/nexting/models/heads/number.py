@@ -21,6 +21,7 @@ LEAST_NOISE = 0.02
 WILD = 25.0  # a target this many deviations out is a glitch, unless the next one agrees with it
 RECORD = 8.0  # or it is within this many times the farthest so far
 FAR_MISS, LONG_RUN = 3.0, 6  # so many misses in a row, each by so many deviations, show a shift
+ROUGH = 0.7
 LIMIT_TOUCHES = 3
 LEAP, TRUST_RATE = 8.0, 0.002  # after a change of so many units, predictions must have earned trust
 LARGEST_TARGET = 1e5  # in units: far below the weights that count as divergence
@@ -69,6 +70,7 @@ class Squared(Head):
 class NumberHead(Squared):
     glitches: int
     roughness: float  # the usual unit over the size of the level, from which a new series starts
+    last_unit: float
     carried: float  # E[error × the next prediction's move], and
     carried_power: float  # E[error²]: their ratio is how much of an error persists
     agreement: float  # E[predicted change × change], and
@@ -131,11 +133,13 @@ class NumberHead(Squared):
         is_first = level.count == 0
         history.absorb(series, y, example.start, example.is_glitch)
         if is_first and self.roughness * y != 0:
-            change.scale = self.roughness * abs(y)
+            # Where noise is as large as the level, a first target near 0 is no sign of the scale.
+            change.scale = max(self.roughness * abs(y), self.last_unit * (self.roughness > ROUGH))
             change.count, change.variance = FEWEST_CHANGES, change.scale**2
         elif series and example.unit > 0:
             roughness = min(example.unit / math.hypot(level.center, level.scale), 2.0)
             self.roughness += max(1 / self.labels, FORGETTING) * (roughness - self.roughness)
+            self.last_unit = example.unit
         self.labels += 1
         self.glitches += example.is_glitch
         if not example.is_glitch:

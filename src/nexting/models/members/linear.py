@@ -22,6 +22,7 @@ from nexting.rules.state import RuleState, restore
 
 LONGEST_INPUT = 16.0  # a lone rule's steps are cut as if x·x and y² were at most this
 DIVERGED = 1e8  # features and targets are of about unit size, so no sound weights add up to this
+SETTLING = 32  # steps
 
 
 class LinearMember(Member):
@@ -72,6 +73,8 @@ class LinearMember(Member):
         trust = example.precision
         if self.is_alone:
             trust = 1 / max(1.0, max(dot(x, x), y * y) / LONGEST_INPUT)
+            if example.series > 1:  # the start of each is a jolt, which step sizes must not chase
+                trust *= min((1 + example.tick) / SETTLING, 1.0) ** 2
             if self.is_matrix:  # Newton's step has no bound when a rule is sure and wrong
                 curvature = max(curvature, min(abs(error), 1.0))
         root = math.sqrt(trust * example.weight_at(error))
