@@ -41,11 +41,11 @@ def _compile_members() -> None:
     from nexting.models.members.neighbours import Neighbours
     from nexting.models.members.trees import Trees
 
+    recipe.network()
+    for kind in Trees, Neighbours, LeastSquares:
+        kind.__new__(kind)
     for _, _, make in recipe.linear_members(is_number=True):
         make()
-    for kind in LeastSquares, Neighbours, Trees:
-        kind.__new__(kind)
-    recipe.network()
 
 
 if __name__ == "__main__":
