@@ -336,6 +336,13 @@ def test_a_mistyped_year_and_dates_as_numbers_are_refused():
     frame = daily(WEEKS)
     with pytest.raises(nx.InputError, match="2042-03-01 in 'day' lies far beyond"):
         learned(frame.with_columns(frame["day"].scatter(54, dt.date(2042, 3, 1))), series=None)
+    typo = frame[:1].with_columns(day=dt.date(2042, 3, 1))
+    for forecaster, rows in (
+        (learned(frame, series=None), typo),
+        (nx.Forecaster(7, "sales"), pl.concat([frame, typo])),
+    ):
+        with pytest.raises(nx.InputError, match="One row has the time 2042-03-01"):
+            forecaster.learn_many(rows)
     with pytest.raises(nx.InputError, match="dates as numbers"):
         learned(
             daily(WEEKS).with_columns(pl.col("day").dt.strftime("%Y%m%d").cast(int)),
@@ -378,6 +385,7 @@ def test_a_row_with_no_time_is_counted_and_left_out(forecaster):
         (FUTURE.with_columns(pl.col("day").dt.offset_by("-2y")), "time order"),
         (FUTURE.with_columns(pl.lit(1).alias(f"x{j}") for j in range(201)), "at most 200 inputs"),
         (np.zeros((3, 3)), "dataframe or a list of dicts"),
+        (FUTURE.lazy(), "not a LazyFrame"),
     ],
 )
 def test_bad_rows_are_refused_and_nothing_changes(forecaster, frame, message):

@@ -37,10 +37,12 @@ def compiling(hidden: bool, has_members: bool) -> Iterator[None]:
 def _compile_members() -> None:
     """Those that a run comes to last, which it then finds in the cache."""
     from nexting.models import recipe
+    from nexting.models.encoding.clock import Clock
     from nexting.models.members.least_squares import LeastSquares
     from nexting.models.members.neighbours import Neighbours
     from nexting.models.members.trees import Trees
 
+    Clock()
     recipe.network()
     for kind in Trees, Neighbours, LeastSquares:
         kind.__new__(kind)

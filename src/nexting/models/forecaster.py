@@ -8,6 +8,7 @@ import numpy as np
 from nexting.compiler.sparse import Floats
 from nexting.errors import InputError, whole
 from nexting.locks import ReadWriteLock
+from nexting.models.encoding.calendar import DAY
 from nexting.models.encoding.columns import Name
 from nexting.models.forecasting import summary
 from nexting.models.forecasting.core import Core
@@ -20,6 +21,7 @@ from nexting.models.series import Names, names_in
 from nexting.state import Saveable, require_shape
 
 MOST_STEPS, MOST_INPUTS, MOST_BYTES = 10_000, 200, 4 << 30
+FEWEST_DATED, LEAP = 10, 300 * DAY
 FEW_REPEATS = 0.02  # of the rows, as when clocks go back
 
 
@@ -102,6 +104,7 @@ class Forecaster(Saveable):
                     f"The time {form.spelled(stray)} in {form.time!r} lies far beyond the rows "
                     "around it. Mend it if it is mistyped, or else sort the rows by time."
                 )
+            self._refuse_lone_leap(form, rows)
             rows, repeats = rows.in_time_order()
             self._check(form, rows, repeats)
             self.format, core.panel.clock.is_dated = form, bool(form.is_dated)
@@ -179,6 +182,20 @@ class Forecaster(Saveable):
             raise InputError(
                 f"Some rows are earlier in {form.time!r} than all that were learned of their "
                 "series. Give each series in time order, and any files oldest first."
+            )
+
+    def _refuse_lone_leap(self, form: PanelFormat, rows: Rows) -> None:
+        """A mistyped year in the last row would make all the later rows seem old."""
+        panel, times = self.core.panel, rows.times[~np.isnan(rows.times + rows.targets)]
+        if not (form.is_dated and times.size and panel.rows + times.size > FEWEST_DATED):
+            return
+        latest = times.max()
+        others = np.r_[np.delete(times, times.argmax()), panel.clock.times, self.first_times]
+        others = others[np.isfinite(others)]
+        if others.size and latest - others.max() > max(np.ptp(others), LEAP):
+            raise InputError(
+                f"One row has the time {form.spelled(latest)} in {form.time!r}, where the rest "
+                f"end by {form.spelled(others.max())}. Mend it, or give it with the rows after it."
             )
 
     def _note_first_times(self, rows: Rows) -> None:

@@ -52,7 +52,7 @@ class PanelFormat(Saveable):
     def read(self, frame: Any, is_future: bool = False) -> tuple[Rows, set[Name]]:
         """The rows, and the names of the frame's columns. The future brings no new inputs."""
         is_listed = isinstance(frame, list | tuple) and all(hasattr(r, "items") for r in frame)
-        if not (is_listed or hasattr(frame, "columns")):
+        if not (is_listed or (hasattr(frame, "shape") and hasattr(frame, "columns"))):
             raise InputError(f"Give a dataframe or a list of dicts, not a {type(frame).__name__}.")
         was_settled = self.time in self.reader.is_day_first
         table = read_table(frame, None, self.reader)
