@@ -265,6 +265,7 @@ def test_an_unknown_encoding_is_refused(read, encoding):
         ('[{"y": 1}, {"y": 2}]', "Line 1 .* opens a JSON array"),
         ('{"y": 1, "a": "\\ud800"}\n', "half of a character"),
     ],
+    ids=lambda value: "bytes" if isinstance(value, bytes) else None,  # gzip's hold the time
 )
 def test_a_damaged_file_is_named_as_such(read, content, message):
     with pytest.raises(InputError, match=message):
