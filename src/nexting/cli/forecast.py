@@ -1,7 +1,5 @@
 """`nexting forecast`."""
 
-from dataclasses import replace
-from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
@@ -32,10 +30,8 @@ def forecast(
     Rows with a blank target at the end of a series give its coming times and inputs.
     """
     from nexting.runs.forecast_request import ForecastRequest
-    from nexting.runs.paths import STANDARD_OUTPUT
 
-    if not (flags.predictions or flags.report or flags.as_json):
-        flags = replace(flags, predictions=Path(STANDARD_OUTPUT))
+    flags = flags.or_printed()
     given = columns.added_to(table.options())
     request = ForecastRequest(target, steps, given, level, columns.one_series)
     run_and_summarise(

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, is_dataclass, replace
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from typer import BadParameter, Option
 
@@ -59,6 +59,13 @@ class OutputFlags:
     follow: Annotated[
         bool, Option("--follow", help="Keep reading, through rotations, until Ctrl-C.")
     ] = False
+
+    def or_printed(self) -> Self:
+        """With no output named, the predictions go to standard output."""
+        from nexting.runs.paths import STANDARD_OUTPUT
+
+        is_named = self.predictions or self.report or self.as_json
+        return self if is_named else replace(self, predictions=Path(STANDARD_OUTPUT))
 
     def files(self, inputs: Sequence[str | Path], **more: Any) -> "Files":
         from nexting.runs.run import Files

@@ -1,6 +1,5 @@
 """`nexting predict`."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -28,10 +27,8 @@ def predict(
     table: options.TableFlags,
 ) -> None:
     """Score rows by a saved model, and change nothing. With no output named, print predictions."""
-    from nexting.runs.paths import STANDARD_OUTPUT
     from nexting.runs.predicting import PredictRequest
 
-    if not (flags.predictions or flags.report or flags.as_json):
-        flags = replace(flags, predictions=Path(STANDARD_OUTPUT))
+    flags = flags.or_printed()
     request = PredictRequest(state, table.options(), target, level, tuple(rules or ()))
     run_and_summarise(request, flags.files(files, encoding=table.encoding), flags.as_json)

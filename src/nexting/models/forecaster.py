@@ -99,12 +99,7 @@ class Forecaster(Saveable):
         with self.lock.writing():
             form, core = self.format.draft(), self.core
             rows = form.read(frame)[0]
-            if not np.isnan(stray := rows.stray_time()):
-                raise InputError(
-                    f"The time {form.spelled(stray)} in {form.time!r} lies far beyond the rows "
-                    "around it. Mend it if it is mistyped, or else sort the rows by time."
-                )
-            self._refuse_lone_leap(form, rows)
+            self._refuse_mistyped_time(form, rows)
             rows, repeats = rows.in_time_order()
             self._check(form, rows, repeats)
             self.format, core.panel.clock.is_dated = form, bool(form.is_dated)
@@ -184,8 +179,13 @@ class Forecaster(Saveable):
                 "series. Give each series in time order, and any files oldest first."
             )
 
-    def _refuse_lone_leap(self, form: PanelFormat, rows: Rows) -> None:
-        """A mistyped year in the last row would make all the later rows seem old."""
+    def _refuse_mistyped_time(self, form: PanelFormat, rows: Rows) -> None:
+        """One among the rows, or at their end. It would make all the later rows seem old."""
+        if not np.isnan(stray := rows.stray_time()):
+            raise InputError(
+                f"The time {form.spelled(stray)} in {form.time!r} lies far beyond the rows "
+                "around it. Mend it if it is mistyped, or else sort the rows by time."
+            )
         panel, times = self.core.panel, rows.times[~np.isnan(rows.times + rows.targets)]
         if not (form.is_dated and times.size and panel.rows + times.size > FEWEST_DATED):
             return

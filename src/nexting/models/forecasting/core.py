@@ -36,7 +36,7 @@ class Core(Saveable):
     def __init__(self, steps: int) -> None:
         self.panel, self.learner = Panel(steps), PathLearner(steps)
         self.sample = Paths(0, features.width_for(0))
-        self.offered, self.search_at, self.clock_changes = 0, FIRST_SEARCH, 0
+        self.search_at, self.clock_changes = FIRST_SEARCH, 0
         self.periods: list[int] = []
         self._restore()
 

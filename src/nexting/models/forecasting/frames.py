@@ -54,9 +54,9 @@ class PanelFormat(Saveable):
         is_listed = isinstance(frame, list | tuple) and all(hasattr(r, "items") for r in frame)
         if not (is_listed or (hasattr(frame, "shape") and hasattr(frame, "columns"))):
             raise InputError(f"Give a dataframe or a list of dicts, not a {type(frame).__name__}.")
-        was_settled = self.time in self.reader.is_day_first
+        settled = len(self.reader.is_day_first)
         table = read_table(frame, None, self.reader)
-        if self.reader.is_day_first and not was_settled:  # a late date has settled the early ones
+        if len(self.reader.is_day_first) > settled:  # a late date has settled the early ones
             table = read_table(frame, None, self.reader)
         names = {column.name for column in table.columns}
         if not len(table.values):
